@@ -1,0 +1,5 @@
+"""The exceptions that armops adds to Python's own."""
+
+
+class ModelError(ValueError):
+    """A model cannot be read, or needs something that armops does not support."""
