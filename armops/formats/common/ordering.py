@@ -1,0 +1,88 @@
+"""Operators that depend on the order of values or of positions along an axis."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from armops import _arguments as check
+from armops import graph
+from armops.formats.common.indexing import gather_elements
+from armops.formats.common.layout import squeeze, with_size
+from armops.graph import Array, Tensor
+
+
+def _extreme_position(x: Array, axis: Array, largest: Array, last: Array) -> Array:
+    find, along = np.argmax if largest else np.argmin, int(axis)
+    if last:
+        return np.asarray(x.shape[along] - 1 - find(np.flip(x, along), along, keepdims=True))
+    return np.asarray(find(x, along, keepdims=True))
+
+
+def arg_extreme(
+    x: Tensor,
+    axis: int,
+    largest: bool,
+    keepdims: bool = False,
+    last: bool = False,
+    dtype: DTypeLike = np.int64,
+) -> Tensor:
+    """The position of the largest or smallest value: the first of equals, unless `last`."""
+    axis = check.axis("axis", axis, x.ndim)
+    if not x.shape[axis]:
+        raise ValueError(f"axis {axis} of shape {x.shape} is empty")
+    inputs = [x, *map(graph.constant, (axis, largest, last))]
+    name = "ArgMax" if largest else "ArgMin"
+    found = graph.host(name, _extreme_position, inputs, with_size(x.shape, axis, 1), dtype)
+    return found if keepdims else squeeze(found, [axis])
+
+
+def _leading_positions(x: Array, k: Array, axis: Array, largest: Array) -> Array:
+    # Inverting the bits reverses the order of integers, where negation could overflow.
+    keys = (-x if x.dtype.kind == "f" else ~x) if largest else x
+    return np.argsort(keys, int(axis), kind="stable").take(np.arange(int(k)), int(axis))
+
+
+def top_k(
+    x: Tensor, k: int, axis: int = -1, largest: bool = True, dtype: DTypeLike = np.int64
+) -> tuple[Tensor, Tensor]:
+    """Sorted values and their positions; of equal values, the earlier comes first."""
+    axis = check.axis("axis", axis, x.ndim)
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError(f"k must be from 0 to {x.shape[axis]} for shape {x.shape}, got {k}")
+    inputs = [x, *map(graph.constant, (k, axis, largest))]
+    positions = graph.host("TopK", _leading_positions, inputs, with_size(x.shape, axis, k), dtype)
+    return gather_elements(x, positions, axis), positions
+
+
+def _running_sum(x: Array, axis: Array) -> Array:
+    return np.cumsum(x, int(axis), x.dtype)
+
+
+def cumsum(x: Tensor, axis: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
+    axis = check.axis("axis", axis, x.ndim)
+    direction = {axis: slice(None, None, -1 if reverse else 1)}
+    x = graph.sliced(x, direction)
+    if exclusive and x.shape[axis]:
+        x = graph.pad(x, [(1, -1) if index == axis else (0, 0) for index in range(x.ndim)])
+    sums = graph.host("CumSum", _running_sum, [x, graph.constant(axis)], x.shape, x.dtype)
+    return graph.sliced(sums, direction)
+
+
+def non_max_suppression(boxes: Array, scores: Array, limit: int, max_overlap: float) -> Array:
+    """The indices of up to `limit` boxes, best first, by greedy selection.
+
+    Boxes are rows of (low y, low x, high y, high x). A box is dropped if its intersection over
+    union with a kept one exceeds `max_overlap`; one without area overlaps nothing.
+    """
+    waiting = np.argsort(-scores, kind="stable")
+    low, high = boxes[:, :2], boxes[:, 2:]
+    areas = np.maximum(high - low, 0).prod(axis=1)
+    kept: list[int] = []
+    while waiting.size and len(kept) < limit:
+        best, waiting = waiting[0], waiting[1:]
+        kept.append(best)
+        sides = np.minimum(high[waiting], high[best]) - np.maximum(low[waiting], low[best])
+        shared = np.maximum(sides, 0).prod(axis=1)
+        with np.errstate(all="ignore"):
+            overlap = shared / (areas[waiting] + areas[best] - shared)
+        waiting = waiting[~(overlap > boxes.dtype.type(max_overlap))]  # 0 / 0 is no overlap
+    return np.array(kept, np.int64)
