@@ -59,8 +59,16 @@ class Quantization(NamedTuple):
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Hashable, and equal for equal parameters."""
         return self.dtype, self.scale.tobytes(), self.zero_point.tobytes(), self.axis
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quantization) and self.key == other.key
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def signed(self) -> "Quantization":
         """The parameters of the same real numbers once uint8 storage has its top bit flipped."""

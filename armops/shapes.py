@@ -331,7 +331,9 @@ def depthwise_conv_shape(
     _, channels, _ = split_axes(sizes[-3:], 2, channels_last)
     weight = depthwise_weight_shape(weight_shape, channels, 2)
     options = {"ceil_mode": ceil_mode, "channels_last": channels_last}
-    return sizes[:-3] + conv_shape(sizes[-3:], weight, stride, padding, dilation, channels, **options)
+    return sizes[:-3] + conv_shape(
+        sizes[-3:], weight, stride, padding, dilation, channels, **options
+    )
 
 
 def depthwise_weight_shape(weight_shape: Sizes, channels: int, rank: int) -> Shape:

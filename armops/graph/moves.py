@@ -88,7 +88,9 @@ def transpose(x: Tensor, axes: Sequence[int]) -> Tensor:
 
 def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
     axes = list(range(x.ndim))
-    axes.insert(check.axis("axis", destination, x.ndim), axes.pop(check.axis("axis", source, x.ndim)))
+    axes.insert(
+        check.axis("axis", destination, x.ndim), axes.pop(check.axis("axis", source, x.ndim))
+    )
     return transpose(x, axes)
 
 

@@ -94,7 +94,9 @@ class Tensor:
             raise ValueError(
                 f"a computed constant of shape {self.shape} exceeds {MAX_FOLDED_BYTES} bytes"
             )
-        self._value = derive(evaluate, self.op, self.shape, self.dtype, *(x.value for x in self.inputs))
+        self._value = derive(
+            evaluate, self.op, self.shape, self.dtype, *(x.value for x in self.inputs)
+        )
 
 
 class NotConstant(Exception):

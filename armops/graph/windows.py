@@ -58,7 +58,9 @@ def _pooled_shape(x: Tensor, window: Window, channels_last: bool) -> Shape:
     return shapes.join_axes(*check_window(x, window, channels_last), window.output, channels_last)
 
 
-def max_pool(x: Tensor, window: Window, channels_last: bool = False, indices: bool = False) -> Tensor:
+def max_pool(
+    x: Tensor, window: Window, channels_last: bool = False, indices: bool = False
+) -> Tensor:
     require_dtype("x", x, FLOAT, np.float64, INT8, UINT8)
     shape, dtype = _pooled_shape(x, window, channels_last), np.int64 if indices else x.dtype
     return Tensor(MaxPool(window, channels_last, indices), [x], shape, dtype)

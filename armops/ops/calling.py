@@ -1,0 +1,258 @@
+"""Runs an operator's definition on arrays: plan once for each signature, then one call into C."""
+
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from armops import _native, graph
+from armops.graph.memo import Memo
+from armops.ops.operands import Operand
+from armops.plan import Plan, Workspaces, plan_graph
+from armops.quantization import Quantization
+from armops.shapes import Shape
+
+# Takes an Operand (or None) for each array, then the options.
+Definition: TypeAlias = Callable[..., Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_PLANS_KEPT = 256
+_workspaces = Workspaces(keep_bytes=1 << 24)
+
+
+class Quantized:
+    """An int8 or uint8 array whose items stand for `(values - zero_point) * scale`.
+
+    `scale` and `zero_point` are numbers or, with `axis`, may have one for each index of that axis.
+    """
+
+    __slots__ = ("_quantization", "_values")
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        scale: ArrayLike,
+        zero_point: ArrayLike = 0,
+        axis: int | None = None,
+    ) -> None:
+        self._values = np.asarray(values)
+        if self._values.dtype not in (np.int8, np.uint8):
+            raise TypeError(f"values must be int8 or uint8, got {self._values.dtype}")
+        self._quantization = Quantization.of(self.dtype, scale, zero_point, axis, self.shape)
+
+    @classmethod
+    def _trusted(cls, values: NDArray[Any], quantization: Quantization) -> "Quantized":
+        self = cls.__new__(cls)
+        self._values, self._quantization = values, quantization
+        return self
+
+    def __repr__(self) -> str:
+        return (
+            f"Quantized({self.values!r}, scale={self.scale}, zero_point={self.zero_point},"
+            f" axis={self.axis})"
+        )
+
+    @property
+    def values(self) -> NDArray[Any]:
+        return self._values
+
+    @property
+    def scale(self) -> Any:
+        """A float, or an array if there is an `axis`."""
+        scale = self._quantization.scale
+        return float(scale) if self.axis is None else scale.copy()
+
+    @property
+    def zero_point(self) -> Any:
+        """An int, or an array if there is an `axis`."""
+        zero_point = self._quantization.zero_point
+        return int(zero_point) if self.axis is None else zero_point.copy()
+
+    @property
+    def axis(self) -> int | None:
+        return self._quantization.axis
+
+    @property
+    def shape(self) -> Shape:
+        return self._values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._values.dtype
+
+    def dequantize(self) -> NDArray[np.float32]:
+        """The float32 numbers that the values stand for."""
+        real: NDArray[np.float32] = call(define_dequantize, (self,), ())
+        return real
+
+
+def define_dequantize(x: Operand) -> Operand:
+    if x.quantization is None:
+        raise TypeError(f"x must be Quantized, got a plain {x.tensor.dtype} array")
+    return Operand(x.real("x"))
+
+
+class Symbol(ABC):
+    """Stands for an array while a function is traced."""
+
+    @abstractmethod
+    def record(self, define: Definition, operands: Sequence[Any], options: Sequence[Any]) -> Any:
+        """Note the call instead of running it, and give symbols for its results."""
+
+
+Value: TypeAlias = ArrayLike | Quantized | Symbol
+Out: TypeAlias = NDArray[Any] | Quantized | None
+Signature: TypeAlias = tuple[Shape, np.dtype[Any], Quantization | None]
+
+
+class _Planned(NamedTuple):
+    plan: Plan
+    quantizations: list[Quantization | None]
+    returns_tuple: bool
+
+
+def split(value: Any) -> tuple[NDArray[Any], Quantization | None]:
+    """Any operand as an array and its quantization. A Python number is float32."""
+    if isinstance(value, Quantized):
+        return value._values, value._quantization
+    return np.asarray(value, np.float32 if isinstance(value, int | float) else None), None
+
+
+def frozen(value: Any) -> Operand | None:
+    """A constant operand that later changes to `value` cannot reach."""
+    if value is None:
+        return None
+    array, quantization = split(value)
+    return Operand(graph.constant(array.astype(native_dtype(array.dtype), "C")), quantization)
+
+
+def native_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind not in "biufc" or dtype.itemsize > 16:
+        raise TypeError(f"arrays must hold numbers of up to 16 bytes, got dtype {dtype}")
+    return dtype.newbyteorder("=")
+
+
+def _plan(
+    fixed: Sequence[Operand | None],
+    memo: Memo,
+    define: Definition,
+    signatures: Sequence[Signature | None],
+    pickled_options: bytes,
+    backend: _native.Backend,
+) -> _Planned:
+    operands = [
+        signature
+        and Operand(graph.placeholder(signature[0], native_dtype(signature[1])), signature[2])
+        for signature in signatures
+    ]
+    if operands and operands[0] is None:
+        raise TypeError("the input must be an array, got None")
+    with memo.recording() as used:
+        result = define(*operands, *fixed, *pickle.loads(pickled_options))
+        results = [result] if isinstance(result, Operand) else result
+        inputs = [operand.tensor for operand in operands if operand]
+        plan = plan_graph(inputs, [result.tensor for result in results], backend, used)
+    return _Planned(plan, [result.quantization for result in results], results is result)
+
+
+def pickled(options: Sequence[Any]) -> bytes:
+    """Options as a key that, unlike a tuple, takes lists and tells 1 from 1.0 and True."""
+    try:
+        return pickle.dumps(options)
+    except (TypeError, AttributeError, pickle.PicklingError):
+        raise TypeError(f"options must be numbers, names or sequences, got {options!r}") from None
+
+
+class Caller:
+    """Keeps the latest plans. The `fixed` operands follow those of each call, and are packed once."""
+
+    def __init__(self, fixed: Sequence[Operand | None] = ()) -> None:
+        self.plan = lru_cache(_PLANS_KEPT)(partial(_plan, fixed, Memo()))
+
+    def run(self, define: Definition, operands: Sequence[Any], options: bytes, out: Any) -> Any:
+        arrays = []
+        signatures: list[Signature | None] = []
+        for operand in operands:
+            if operand is None:
+                signatures.append(None)
+                continue
+            array, quantization = (operand, None) if type(operand) is np.ndarray else split(operand)
+            arrays.append(array)
+            signatures.append((array.shape, array.dtype, quantization))
+        planned = self.plan(define, tuple(signatures), options, _native.settings.backend)
+        plan, quantizations, returns_tuple = planned
+        if out is None:
+            results: list[Any] = plan.run(arrays, _workspaces)
+        else:
+            results = _run_into(planned, arrays, out)
+        for index, quantization in enumerate(quantizations):
+            if quantization is not None and not isinstance(results[index], Quantized):
+                results[index] = Quantized._trusted(results[index], quantization)
+        return tuple(results) if returns_tuple else results[0]
+
+
+def _run_into(planned: _Planned, arrays: list[NDArray[Any]], out: Any) -> list[Any]:
+    plan, quantizations, returns_tuple = planned
+    if returns_tuple and not (isinstance(out, tuple) and len(out) == len(quantizations)):
+        raise TypeError(f"out must be a tuple of {len(quantizations)} arrays, got {type(out)}")
+    given = list(out) if returns_tuple else [out]
+    targets = [
+        _checked_out(target, shape, dtype, quantization)
+        for target, (shape, dtype), quantization in zip(
+            given, plan.outputs, quantizations, strict=True
+        )
+    ]
+    if returns_tuple and np.may_share_memory(*targets):
+        raise ValueError("the arrays in out must not overlap each other")
+    if all(
+        target.flags.carray and not any(np.may_share_memory(target, array) for array in arrays)
+        for target in targets
+    ):
+        plan.run(arrays, _workspaces, outputs=targets)
+    else:
+        for target, result in zip(targets, plan.run(arrays, _workspaces), strict=True):
+            target[...] = result
+    return given
+
+
+def _checked_out(
+    out: Any, shape: Shape, dtype: np.dtype[Any], quantization: Quantization | None
+) -> NDArray[Any]:
+    if not isinstance(out, np.ndarray | Quantized):
+        raise TypeError(f"out must be a NumPy array or Quantized, got {type(out).__name__}")
+    array, own = split(out)
+    if array.dtype != dtype:
+        raise TypeError(f"out must have dtype {dtype}, got {array.dtype}")
+    if array.shape != shape:
+        raise ValueError(f"out must have shape {shape}, got {array.shape}")
+    if own is not None and own != quantization:
+        raise ValueError(f"a Quantized out must have the result's {quantization}, got {own}")
+    if not array.flags.writeable:
+        raise ValueError("out must be writeable, got a read-only array")
+    return array
+
+
+_functions = Caller()
+
+
+def call(
+    define: Definition, operands: Sequence[Any], options: Sequence[Any], out: Any = None
+) -> Any:
+    """Run `define` on arrays or, if an operand is being traced, record it."""
+    for operand in operands:
+        if type(operand) is not np.ndarray and operand is not None and isinstance(operand, Symbol):
+            if out is not None:
+                raise ValueError("out must be None in a traced function")
+            return operand.record(define, operands, options)
+    return _functions.run(define, operands, pickled(options), out)
+
+
+def published(function: _Function, name: str, doc: str) -> _Function:
+    """Name one of a family of operators, for `help` and for pickling."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function
