@@ -1,0 +1,1 @@
+"""References, strategies and checks that the tests share."""
