@@ -4,8 +4,7 @@ Weights are (gates x hidden, inputs), as every format stores them. A state is a 
 (batch, size) tensors, the first of which is the step's output.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,10 +16,13 @@ from armops.graph import Activation, Tensor
 from armops.graph.activations import IDENTITY
 
 State = tuple[Tensor, ...]
-Cell = Callable[[Tensor, State], State]
 
 SIGMOID = Activation("sigmoid")
 TANH = Activation("tanh")
+
+
+class Cell(Protocol):
+    def __call__(self, projected: Tensor, state: State) -> State: ...
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
