@@ -12,10 +12,10 @@ from math import prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import tflite
 
 from armops.errors import ModelError
 from armops.formats.common.limits import MAX_OPERATORS, MAX_TENSORS, enforce
+from armops.formats.tflite.schema import generated, names_by_code
 from armops.formats.tflite.sparse import densify
 from armops.graph import Array
 from armops.graph.tensor import INT8, MAX_RANK, UINT8
@@ -27,7 +27,8 @@ _Item = TypeVar("_Item")
 SCHEMA_VERSION = 3
 OMITTED = -1  # the index of an optional input that is left out
 
-_TYPE_NAMES = {code: name for name, code in vars(tflite.TensorType).items() if name.isupper()}
+_TYPE_NAMES = names_by_code("TensorType")
+_OPERATOR_NAMES = names_by_code("BuiltinOperator")
 _NUMPY_TYPES = "BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 FLOAT16 FLOAT32 FLOAT64"
 _DTYPES: dict[str, np.dtype[Any]] = {
     **{name: np.dtype(name.lower()) for name in [*_NUMPY_TYPES.split(), "COMPLEX64"]},
@@ -214,7 +215,7 @@ class Signature(NamedTuple):
 class File:
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._table = tflite.Model.GetRootAs(data)
+        self._table = generated("Model").GetRootAs(data)
         if (version := self._table.Version()) != SCHEMA_VERSION:
             raise ValueError(f"its schema version is {version}, not {SCHEMA_VERSION}")
         self.subgraph_count: int = self._table.SubgraphsLength()
@@ -241,7 +242,7 @@ class File:
             count = self._table.OperatorCodesLength()
             table = _item("operator code", self._table.OperatorCodes, index, count)
             code = table.BuiltinCode()
-            name = tflite.utils.BUILTIN_OPCODE2NAME.get(code, f"number {code}")
+            name = _OPERATOR_NAMES.get(code, f"number {code}")
             self._operator_names[index] = _text(table.CustomCode()) if name == "CUSTOM" else name
         return self._operator_names[index]
 

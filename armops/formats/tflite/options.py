@@ -6,24 +6,29 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import tflite
 from flatbuffers import flexbuffers
 
 from armops.formats.tflite.file import File, FileOperator, vector
+from armops.formats.tflite.schema import generated, names_by_code
 from armops.graph import Activation, Array, clamp
 
 Options = dict[str, Any]
 
 ACTIVATION = "fused_activation_function"
+_ACTIVATIONS = {
+    "NONE": clamp(),
+    "RELU": clamp(0.0),
+    "RELU_N1_TO_1": clamp(-1.0, 1.0),
+    "RELU6": clamp(0.0, 6.0),
+    "TANH": Activation("tanh"),
+}
+# What translators receive for each code of an enumeration.
 CHOICES: dict[str, dict[int, Any]] = {
-    "padding": {tflite.Padding.SAME: "same", tflite.Padding.VALID: "valid"},
-    "mode": {tflite.MirrorPadMode.REFLECT: "reflect", tflite.MirrorPadMode.SYMMETRIC: "symmetric"},
+    "padding": {code: name.lower() for code, name in names_by_code("Padding").items()},
+    "mode": {code: name.lower() for code, name in names_by_code("MirrorPadMode").items()},
     ACTIVATION: {
-        tflite.ActivationFunctionType.NONE: clamp(),
-        tflite.ActivationFunctionType.RELU: clamp(0, float("inf")),
-        tflite.ActivationFunctionType.RELU_N1_TO_1: clamp(-1, 1),
-        tflite.ActivationFunctionType.RELU6: clamp(0, 6),
-        tflite.ActivationFunctionType.TANH: Activation("tanh"),
+        getattr(generated("ActivationFunctionType"), name): activation
+        for name, activation in _ACTIVATIONS.items()
     },
 }
 
@@ -43,9 +48,7 @@ _WITHOUT_EFFECT = {
     "_output_shapes",
 }
 
-_TABLE_NAMES = {
-    code: name for name, code in vars(tflite.BuiltinOptions).items() if name.endswith("Options")
-}
+_TABLE_NAMES = names_by_code("BuiltinOptions")
 _RETIRED_FIELDS = {"ResizeBilinearOptions": 2}  # they keep their slots, and have no accessors
 _PROBED_SLOTS = 2
 _MAX_CUSTOM_BYTES = 4096
@@ -80,9 +83,9 @@ def _fields(kind: type) -> list[tuple[str, Callable[[Any], Any]]]:
 def _builtin(code: int, union: Any) -> Options:
     if not code or union is None:
         return {}
-    kind = getattr(tflite, _TABLE_NAMES.get(code, ""), None)
-    if kind is None:
+    if code not in _TABLE_NAMES:
         return {"options_type": code}
+    kind = generated(_TABLE_NAMES[code])
     table, fields = kind(), _fields(kind)
     table.Init(union.Bytes, union.Pos)
     options = {name: accessor(table) for name, accessor in fields}

@@ -8,24 +8,20 @@ from math import prod
 from typing import Any
 
 import numpy as np
-import tflite
 
 from armops.formats.common.limits import enforce
+from armops.formats.tflite.schema import generated, names_by_code
 from armops.graph import Array
 from armops.graph.tensor import MAX_FOLDED_BYTES
 from armops.shapes import Shape
 
-_INDEX_VECTORS = {
-    tflite.SparseIndexVector.Int32Vector: tflite.Int32Vector,
-    tflite.SparseIndexVector.Uint16Vector: tflite.Uint16Vector,
-    tflite.SparseIndexVector.Uint8Vector: tflite.Uint8Vector,
-}
+_INDEX_VECTORS = names_by_code("SparseIndexVector")
 
 
 def _integers(kind: int, union: Any) -> Array:
-    if union is None or kind not in _INDEX_VECTORS:
+    if union is None or not kind:
         raise ValueError("a sparse tensor lacks its indices")
-    table = _INDEX_VECTORS[kind]()
+    table = generated(_INDEX_VECTORS[kind])()
     table.Init(union.Bytes, union.Pos)
     return np.array(table.ValuesAsNumpy() if table.ValuesLength() else [], np.int64)
 
@@ -54,7 +50,7 @@ def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
 
     offsets = np.zeros(1, np.int64)
     for level, axis in zip(levels, order, strict=True):
-        if level.Format() == tflite.DimensionType.DENSE:
+        if level.Format() == generated("DimensionType").DENSE:
             offsets = np.add.outer(offsets, np.arange(sizes[axis]) * strides[axis]).ravel()
             continue
         counts = np.diff(_integers(level.ArraySegmentsType(), level.ArraySegments()))
