@@ -399,3 +399,21 @@ def im2col_shape(
     walk = window(sizes, kernel_size, stride, padding, dilation)
     patch = channels * prod(walk.kernel) + check.flag("bias_column", bias_column)
     return (*batch, prod(walk.output), patch)
+
+
+def reshape_groups(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
+    """The smallest sets of axes that a reshape turns into each other. Sizes of 1 are left out."""
+    olds, news = ([axis for axis, size in enumerate(shape) if size != 1] for shape in (old, new))
+    groups = []
+    while olds:
+        sources, targets = [olds.pop()], [news.pop()]
+        have, need = old[sources[0]], new[targets[0]]
+        while have != need:
+            if have < need:
+                sources.insert(0, olds.pop())
+                have *= old[sources[0]]
+            else:
+                targets.insert(0, news.pop())
+                need *= new[targets[0]]
+        groups.append((sources, targets))
+    return groups[::-1]

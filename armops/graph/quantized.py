@@ -47,7 +47,7 @@ class Lookup(NamedTuple):
 class Rescaling(NamedTuple):
     """Marks a float operation that reads and writes integers, converting them in its kernel."""
 
-    inputs: tuple[Quantization, ...]
+    inputs: tuple[Quantization | None, ...]
     output: Quantization
 
 

@@ -50,3 +50,4 @@ class Source(NamedTuple):
     constants: Mapping[str, Array]
     instructions: Sequence[Instruction | Jump]
     metadata: Mapping[str, Any]
+    resizable: bool = False  # whether inputs may have other sizes than those declared

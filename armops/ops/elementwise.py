@@ -44,7 +44,7 @@ def _binary(a: Operand, b: Operand | None, kind: str, activation: Any, output: O
     if b is None:
         raise TypeError("b must be an array or a number, got None")
     result = graph.binary(kind, a.real("a"), b.real("b"))
-    result = graph.activate(result, named_activation(activation))
+    result = graph.activate(result, named_activation(activation, output.scale is not None))
     return output.store(result, b if a.quantization is None else a)
 
 
@@ -74,6 +74,8 @@ divide = _make_binary("divide", "/")
 
 def _activate(x: Operand, activation: Activation, output: Output) -> Operand:
     keeps_range = activation.kind in ("clamp", "leaky_relu")
+    if not keeps_range:
+        x.per_tensor("x")  # so that it is a table, with the same bits on every back end
     return output.store(graph.activate(x.real("x"), activation), x, keeps_range)
 
 
@@ -181,6 +183,7 @@ def prelu(
 
 
 def _softmax(x: Operand, dim: int, output: Output) -> Operand:
+    x.per_tensor("x")
     return output.store(graph.softmax(x.real("x"), dim), x)
 
 

@@ -79,7 +79,10 @@ def averaged(x: Operand, real: Tensor, output: Output) -> Operand:
     return Operand(result.tensor) if x.quantization is None and output.scale is None else result
 
 
-def named_activation(name: Any) -> Activation:
+def named_activation(name: Any, is_8_bit: bool = False) -> Activation:
+    """8-bit results fuse only clamps: a float curve would not give every back end the same bits."""
+    if is_8_bit:
+        check.choice("for 8-bit operands, activation", name, (None, "relu", "relu6"))
     return activations.NAMED[check.choice("activation", name, activations.NAMED)]
 
 

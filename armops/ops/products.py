@@ -40,7 +40,8 @@ def _product(
     x, weight = x.at_unit_scale(), weight.at_unit_scale()
     require_dtype("x", x.tensor, FLOAT, INT8, UINT8)
     require_dtype("weight", weight.tensor, *((INT8, UINT8) if x.quantization else (FLOAT,)))
-    function, bias_tensor = named_activation(activation), None if bias is None else bias.tensor
+    function = named_activation(activation, x.quantization is not None)
+    bias_tensor = None if bias is None else bias.tensor
     x_parameters, weight_parameters = x.per_tensor("x"), weight.quantization
     if x_parameters is None or weight_parameters is None:
         return output.store(graph.activate(multiply(bias_tensor, None), function), x)

@@ -1,0 +1,27 @@
+"""Rewrites of the graph that leave its results as they are, to within rounding.
+
+Two more need no pass: constants fold when their values are read, and dead nodes are never reached
+from the outputs.
+"""
+
+from collections.abc import Sequence
+
+from armops.graph import Tensor
+from armops.passes import folding, integers, layout, patterns
+from armops.passes.rewriting import Rule, rewrite
+
+PASSES: tuple[Rule, ...] = (
+    patterns.recognise,
+    integers.integer_products,
+    integers.integer_results,
+    folding.fold_into_weights,
+    folding.fuse_epilogue,
+    layout.choose_order,
+)
+
+
+def optimize(outputs: Sequence[Tensor]) -> list[Tensor]:
+    results = list(outputs)
+    for rule in PASSES:
+        results = rewrite(results, rule)
+    return results

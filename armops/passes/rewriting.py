@@ -1,0 +1,37 @@
+"""Applies a rule to each tensor of a graph, inputs first."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from armops.graph import Tensor
+from armops.graph.tensor import in_order
+
+Uses = Mapping[Tensor, int]
+# Gives a tensor of the same shape and type to stand in for the one it is shown, or None.
+Rule = Callable[[Tensor, Uses], Tensor | None]
+
+
+def rewrite(outputs: Sequence[Tensor], rule: Rule) -> list[Tensor]:
+    tensors = in_order(outputs, lambda tensor: not tensor.is_constant)
+    uses = Counter([source for tensor in tensors for source in tensor.inputs] + list(outputs))
+    replaced: dict[Tensor, Tensor] = {}
+    for tensor in tensors:
+        if replaced:
+            tensor.inputs = [replaced.get(source, source) for source in tensor.inputs]
+        if tensor.inputs and (better := rule(tensor, uses)) is not None:
+            replaced[tensor] = better
+            uses[better] += uses[tensor]
+    return [replaced.get(tensor, tensor) for tensor in outputs]
+
+
+def remade(tensor: Tensor, op: Any, inputs: Sequence[Tensor], dtype: Any = None) -> Tensor:
+    """A tensor with the shape and label of `tensor`."""
+    result = Tensor(op, inputs, tensor.shape, tensor.dtype if dtype is None else dtype)
+    result.label = tensor.label
+    return result
+
+
+def scalar(tensor: Tensor) -> float | None:
+    """The value of a constant of one item."""
+    return float(tensor.value.item()) if tensor.is_constant and tensor.size == 1 else None

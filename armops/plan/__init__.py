@@ -1,0 +1,20 @@
+"""From a graph to steps that C can run: passes, lowering, then places in one workspace."""
+
+from collections.abc import Sequence
+
+from armops._native import Backend
+from armops.graph import Tensor
+from armops.passes import optimize
+from armops.plan.lowering import lower
+from armops.plan.running import LayerTime, Plan, Workspaces
+
+__all__ = ["LayerTime", "Plan", "Workspaces", "plan_graph"]
+
+
+def plan_graph(
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], backend: Backend, keep: object = None
+) -> Plan:
+    """Consumes the graph. The plan holds on to `keep`."""
+    steps = lower(inputs, optimize(outputs), backend)
+    results = [(tensor.shape, tensor.dtype) for tensor in outputs]
+    return Plan(steps, [tensor.dtype for tensor in inputs], results, backend, keep)

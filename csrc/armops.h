@@ -1,0 +1,273 @@
+/* The interface between Python and the kernels. build_ffi.py derives cffi's declarations from it.
+ *
+ * Python checks every size and allocates every buffer; C trusts what it is given. A step applies
+ * one kernel to a grid of rows and columns, and any rectangle of that grid can run on its own.
+ * Strides are in bytes.
+ */
+#ifndef ARMOPS_H
+#define ARMOPS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define AO_MAX_AXES 32
+#define AO_MAX_OPERANDS 7
+#define AO_MAX_THREADS 256
+#define AO_DEPTHWISE_CHANNELS 8
+#define AO_INT8_DEPTH_STEP 8
+#define AO_IMAGE_BLOCK 256
+
+/* ---- Shared descriptions ---- */
+
+typedef enum { AO_FLOAT32, AO_FLOAT64, AO_INT8, AO_UINT8, AO_INT32 } ao_type;
+
+/* Integers load as (x - zero_point) * scale, and store as rint(x * scale) + zero_point. */
+typedef struct {
+    ao_type type;
+    float scale;
+    int32_t zero_point;
+} ao_format;
+
+typedef enum {
+    AO_IDENTITY,
+    AO_CLAMP,
+    AO_LEAKY_RELU,
+    AO_ELU,
+    AO_HARDSIGMOID,
+    AO_HARDSWISH,
+    AO_SIGMOID,
+    AO_SILU,
+    AO_TANH,
+    AO_GELU,
+    AO_GELU_TANH,
+    AO_SOFTPLUS,
+    AO_ERF,
+    AO_EXP,
+    AO_LOG,
+    AO_SQRT,
+    AO_ABS,
+    AO_ROUND,
+    AO_FLOOR
+} ao_function;
+
+typedef struct {
+    ao_function kind;
+    float alpha, beta;
+} ao_activation;
+
+/* How a sum of products is computed. */
+typedef enum {
+    AO_FLOAT_PRODUCTS,
+    AO_INT8_PRODUCTS,
+    AO_PAIRED_INT8_PRODUCTS /* no weight is -128, so two products fit in 16 bits */
+} ao_products;
+
+/* What becomes of a finished sum. */
+typedef struct {
+    ao_activation activation; /* for float sums */
+    bool requantizes;         /* int32 sums to int8, with one scale for each channel */
+    int8_t zero_point, lowest, highest;
+} ao_epilogue;
+
+/* A kernel's walk over channels-last images, as (depth, height, width). A line is one (z, y). */
+typedef struct {
+    ptrdiff_t input[3], output[3], kernel[3], stride[3], dilation[3], before[3];
+    ptrdiff_t pixel_stride;
+    size_t ring_lines; /* if not 0, the input holds only so many lines, and they wrap round */
+} ao_window;
+
+/* Up to three strided arrays, walked together as a stack of planes. The grid's rows run through
+ * every plane. */
+typedef struct {
+    size_t outer_axes, outer_sizes[AO_MAX_AXES], plane_rows;
+    ptrdiff_t outer_strides[3][AO_MAX_AXES], row_strides[3], column_strides[3];
+} ao_planes;
+
+/* ---- Kernels: their parameters, operands and grids ---- */
+
+typedef enum {
+    AO_COPY,
+    AO_MAP_BYTES,
+    AO_ELEMENTWISE,
+    AO_REDUCE,
+    AO_IM2COL,
+    AO_GEMM,
+    AO_DEPTHWISE,
+    AO_WINOGRAD,
+    AO_POOL,
+    AO_POOL_INDICES,
+    AO_RESIZE,
+    AO_SOFTMAX_INT8,
+    AO_IMAGE,
+    AO_KERNEL_COUNT
+} ao_kernel;
+
+/* Operands: out, in. */
+typedef struct {
+    ao_planes planes;
+    size_t item_bytes;
+} ao_copy;
+
+/* Operands: out, in, and a table of 256 bytes. With no table, flips each byte's top bit. */
+typedef struct {
+    ao_planes planes;
+} ao_map_bytes;
+
+typedef enum {
+    AO_FIRST,
+    AO_ADD,
+    AO_SUBTRACT,
+    AO_MULTIPLY,
+    AO_DIVIDE,
+    AO_MAXIMUM,
+    AO_MINIMUM,
+    AO_PRELU
+} ao_binary;
+
+/* Operands: out, a, b. Columns are contiguous, or for one of a and b have stride 0. */
+typedef struct {
+    ao_planes planes;
+    ao_format formats[3];
+    ao_binary binary;
+    ao_activation activation;
+} ao_elementwise;
+
+typedef enum { AO_SUM, AO_MAX, AO_MIN, AO_DOT } ao_reduction;
+
+/* Operands: out (rows, inner), in (rows, length, inner), and for AO_DOT a vector of `length`.
+ * Bytes can only be summed, and give int32. */
+typedef struct {
+    ao_type type;
+    ao_reduction kind;
+    size_t length, inner;
+    float divisor;
+} ao_reduce;
+
+/* Operands: out, in. A row is one output pixel's patch, in the order (kz, ky, kx, channel). */
+typedef struct {
+    ao_window window;
+    size_t tap_bytes;
+    ptrdiff_t patch_stride;
+    uint8_t fill;
+} ao_im2col;
+
+/* Operands: out, a, packed b, bias, then residual (float) or scales, weight zero points (int8).
+ * The grid's columns are the panels of b, through every group; bias and the like are padded to
+ * whole panels. Scratch: gathered rows, then partial sums, then row sums. */
+typedef struct {
+    ao_products products;
+    size_t depth, columns; /* of one group; an int8 depth is whole steps */
+    ptrdiff_t a_stride, a_group_stride, out_stride, out_group_stride, residual_stride;
+    size_t block_rows, block_depth, block_panels;
+    size_t partials_offset, row_sums_offset;
+    bool gathers; /* a is an image, whose patches are copied out a block at a time */
+    ao_im2col patches;
+    ao_epilogue epilogue;
+} ao_gemm;
+
+/* Operands: out, in, weights, bias, one pixel of padding, scales. Rows are output pixels. Weights
+ * are (channel blocks, kx, kz, ky, AO_DEPTHWISE_CHANNELS), and int16 for AO_INT8_PRODUCTS.
+ * Scratch: a pointer for each tap of `chunk_pixels`. */
+typedef struct {
+    ao_products products;
+    ao_window window;
+    size_t channels, chunk_pixels;
+    ptrdiff_t out_stride;
+    ao_epilogue epilogue;
+} ao_depthwise;
+
+/* Operands: out, in, packed weights for each point, bias, residual, one pixel of zeros. A 3x3
+ * convolution at stride 1; rows are square tiles of `tile` x `tile` output pixels. */
+typedef struct {
+    ao_window window;
+    size_t tile, channels, block_tiles;
+    ptrdiff_t out_stride, residual_stride;
+    ptrdiff_t inputs_stride, products_stride; /* between points, in scratch */
+    size_t products_offset, gemm_offset;
+    ao_gemm gemm;
+    ao_activation activation;
+} ao_winograd;
+
+/* Operands: out, in, both dense. Rows are output pixels. Scratch: tap offsets, then two lines. */
+typedef struct {
+    ao_window window;
+    ao_type type;
+    bool averages;
+    float numerator; /* an average is sum * (numerator / count) */
+    ptrdiff_t counted_begin[3], counted_end[3];
+    size_t chunk_pixels, line_offset, phases_offset;
+} ao_pool;
+
+typedef struct {
+    int32_t first, second;
+    float weight; /* of the second */
+} ao_sample;
+
+/* Operands: out, in, and an ao_sample for each output line and each output pixel of a line. Rows
+ * are output lines. Without the second table, lines keep their width. Scratch: three lines. */
+typedef struct {
+    bool linear;
+    ao_format formats[2];
+    size_t height, width, out_height, out_width, pixel_items, item_bytes, scratch_line_bytes;
+} ao_resize;
+
+/* Operands: out, in, exp(-d * input scale) for d in 0..255. Each row sums to 1. */
+typedef struct {
+    size_t length;
+    ao_format format;
+} ao_softmax_int8;
+
+/* A line of a picture, between two of the frame's. Offsets are in bytes. */
+typedef struct {
+    ptrdiff_t upper, lower, out;
+    float weight;
+    uint32_t plane;
+} ao_image_line;
+
+/* Operands: out, frame, an ao_image_line for each row, and for each item of a line: its (left,
+ * right) offsets in the frame, the right one's weight, and by plane its gain, then its bias. An
+ * item is a weighted sum of up to three of the frame's channels. */
+typedef struct {
+    size_t items, terms;
+    ptrdiff_t term_offsets[3];
+    float term_weights[3];
+    ao_format format;
+} ao_image;
+
+/* ---- Back ends and plans ---- */
+
+typedef struct ao_task ao_task;
+
+typedef struct {
+    const char *name;
+    size_t tile_rows, int8_tile_rows, panel_columns;
+    size_t int8_depth_group; /* consecutive weights of one column that lie together in a panel */
+    void (*kernels[AO_KERNEL_COUNT])(const void *parameters, const ao_task *task);
+} ao_backend;
+
+/* The back ends that this CPU can run, best first, then NULL. */
+const ao_backend *ao_usable_backend(size_t index);
+
+/* An address, as an offset from one of a run's buffers. */
+typedef struct {
+    size_t buffer;
+    uintptr_t offset;
+} ao_place;
+
+typedef struct {
+    ao_kernel kernel;
+    const void *parameters;
+    ao_place operands[AO_MAX_OPERANDS];
+    size_t rows, columns;
+    size_t row_grain, column_grain; /* threads get multiples of these */
+    size_t pieces;                  /* how many shares the work is worth */
+    bool splits_columns_first;
+} ao_step;
+
+/* Buffer 0 is address 0, for constants; `buffers` lists the rest. The first of those is the
+ * workspace, which has `scratch_bytes` for each thread from `scratch_offset` on. */
+void ao_run(const ao_backend *backend, const ao_step *steps, size_t count, void *const *buffers,
+            size_t scratch_offset, size_t scratch_bytes, size_t threads);
+
+#endif

@@ -1,0 +1,192 @@
+/* Depthwise convolution, four pixels by eight channels at a time, reading memory in order.
+ *
+ * A table points at the pixel under each tap, column after column, or at a pixel of padding, so the
+ * arithmetic has no edges. Neighbouring outputs share columns of the table. Where the kernel's size
+ * and stride are constants, the compiler sees that and loads each shared pixel once.
+ */
+#pragma once
+
+#include "activate.h"
+#include "runs.h"
+#include "tiles.h"
+#include "window.h"
+
+enum { PIXELS = 4, CHANNELS = AO_DEPTHWISE_CHANNELS, CHANNEL_VECTORS = CHANNELS / LANES };
+
+typedef struct {
+    const char *const *table;
+    const char *weights, *bias;
+    const float *scales;
+    char *out;
+    ptrdiff_t out_stride;
+    size_t channels;
+    const ao_epilogue *epilogue;
+} pixel_run;
+
+/* The table has `lines` entries for each of `width` columns; the next pixel's start `step` on. */
+typedef struct {
+    size_t lines, width, step;
+    bool is_constant;
+} footprint;
+
+typedef struct {
+    f32v real[PIXELS][CHANNEL_VECTORS];
+    i32v whole[PIXELS][CHANNEL_VECTORS];
+} pixel_sums;
+
+/* Taps go line by line, so that only one line's pixels need be in registers. */
+INLINE size_t nth_tap(footprint f, size_t n) {
+    return f.is_constant ? n % f.width * f.lines + n / f.width : n;
+}
+
+/* Adds tap n, and tap n + 1 too if `both`. */
+INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_products products,
+                     size_t pixels, size_t channel, size_t n, bool both) {
+    size_t tap = nth_tap(f, n), next = nth_tap(f, n + 1);
+    const int8_t *bytes = (const int8_t *)r->weights;
+    UNROLLED (i, pixels) {
+        const char *const *table = r->table + i * f.step;
+        const int8_t *x = (const int8_t *)table[tap] + channel;
+        if (products == AO_FLOAT_PRODUCTS) {
+            const float *real = (const float *)table[tap] + channel;
+            const float *weights = (const float *)r->weights + tap * CHANNELS;
+            UNROLLED (j, CHANNEL_VECTORS)
+                sums->real[i][j] = f32_mul_add(f32_load(real + j * LANES), f32_load(weights + j * LANES), sums->real[i][j]);
+        } else if (products == AO_INT8_PRODUCTS) {
+            add_wide_products(sums->whole[i], x, (const int16_t *)r->weights + tap * CHANNELS);
+        } else if (both) {
+            add_paired_products(sums->whole[i], x, bytes + tap * CHANNELS, (const int8_t *)table[next] + channel, bytes + next * CHANNELS);
+        } else {
+            add_int8_products(sums->whole[i], x, bytes + tap * CHANNELS);
+        }
+    }
+}
+
+INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_products products, size_t pixels, size_t channel) {
+    size_t taps = f.lines * f.width, together = products == AO_PAIRED_INT8_PRODUCTS ? 2 : 1;
+    if (f.is_constant) {
+        UNROLLED (n, taps / together) add_taps(sums, r, f, products, pixels, channel, n * together, true);
+    } else {
+        for (size_t n = 0; n + together <= taps; n += together) add_taps(sums, r, f, products, pixels, channel, n, true);
+    }
+    if (taps % together) add_taps(sums, r, f, products, pixels, channel, taps - 1, false);
+}
+
+INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size_t pixels) {
+    size_t weight_bytes = products == AO_FLOAT_PRODUCTS ? 4 : products == AO_INT8_PRODUCTS ? 2 : 1;
+    bool clamps = r.epilogue->activation.kind == AO_CLAMP;
+    f32v low = f32_splat(clamps ? r.epilogue->activation.alpha : -INFINITY);
+    f32v high = f32_splat(clamps ? r.epilogue->activation.beta : INFINITY);
+    int8_range range = output_range(r.epilogue);
+    for (size_t block = 0; block < r.channels; block += CHANNELS) {
+        size_t channel = within(block, CHANNELS, r.channels);
+        pixel_sums sums;
+        UNROLLED (i, pixels)
+            UNROLLED (j, CHANNEL_VECTORS) {
+                sums.real[i][j] = f32_load((const float *)r.bias + channel + j * LANES);
+                sums.whole[i][j] = i32_load((const int32_t *)r.bias + channel + j * LANES);
+            }
+        add_all_taps(&sums, &r, f, products, pixels, channel);
+        r.weights += f.lines * f.width * CHANNELS * weight_bytes;
+        if (products != AO_FLOAT_PRODUCTS && r.scales) {
+            f32v scales[CHANNEL_VECTORS];
+            UNROLLED (j, CHANNEL_VECTORS) scales[j] = f32_load(r.scales + channel + j * LANES);
+            UNROLLED (i, pixels) requantize(r.out + i * r.out_stride + channel, sums.whole[i], scales, CHANNEL_VECTORS, range);
+            continue;
+        }
+        UNROLLED (i, pixels)
+            UNROLLED (j, CHANNEL_VECTORS) {
+                void *to = r.out + i * r.out_stride + (channel + j * LANES) * 4;
+                if (products == AO_FLOAT_PRODUCTS)
+                    f32_store(to, f32_clamp(sums.real[i][j], low, high));
+                else
+                    i32_store(to, sums.whole[i][j]);
+            }
+    }
+}
+
+INLINE void convolve_run(pixel_run r, footprint f, ao_products products, size_t count) {
+    for (; count >= PIXELS; count -= PIXELS, r.table += PIXELS * f.step, r.out += PIXELS * r.out_stride)
+        convolve_pixels(r, f, products, PIXELS);
+    if (count == 3) convolve_pixels(r, f, products, 3);
+    if (count == 2) convolve_pixels(r, f, products, 2);
+    if (count == 1) convolve_pixels(r, f, products, 1);
+}
+
+INLINE bool convolve_if_square(const pixel_run *r, footprint f, ao_products products, size_t count, size_t side, size_t stride) {
+    if (LANES == 1 || f.lines != side || f.width != side || f.step != side * stride) return false;
+    convolve_run(*r, (footprint){side, side, side * stride, true}, products, count);
+    return true;
+}
+
+INLINE void convolve_any_run(const pixel_run *r, footprint f, ao_products products, size_t count) {
+    if (convolve_if_square(r, f, products, count, 3, 1)) return;
+    if (convolve_if_square(r, f, products, count, 3, 2)) return;
+    if (convolve_if_square(r, f, products, count, 5, 1)) return;
+    if (convolve_if_square(r, f, products, count, 5, 2)) return;
+    convolve_run(*r, (footprint){f.lines, f.width, f.step, false}, products, count);
+}
+
+NOINLINE void convolve_floats(const pixel_run *r, footprint f, size_t count) {
+    convolve_any_run(r, f, AO_FLOAT_PRODUCTS, count);
+}
+
+NOINLINE void convolve_wide(const pixel_run *r, footprint f, size_t count) {
+    convolve_any_run(r, f, AO_INT8_PRODUCTS, count);
+}
+
+NOINLINE void convolve_paired(const pixel_run *r, footprint f, size_t count) {
+    convolve_any_run(r, f, AO_PAIRED_INT8_PRODUCTS, count);
+}
+
+/* Points `count` entries, `apart` apart, at columns start, start + step, ... of a line. */
+INLINE void point_at_columns(const ao_window *w, const char **entry, size_t apart, const char *line,
+                             const char *padding, ptrdiff_t start, ptrdiff_t step, ptrdiff_t count) {
+    span real = line ? steps_inside(start, step, count, 0, w->input[X]) : (span){0, 0};
+    ptrdiff_t i = 0, stride = step * w->pixel_stride;
+    for (; i < real.begin; i++, entry += apart) *entry = padding;
+    ptrdiff_t offset = i < real.end ? (start + i * step) * w->pixel_stride : 0;
+#pragma GCC unroll 2
+    for (; i < real.end; i++, entry += apart, offset += stride) *entry = line + offset;
+    for (; i < count; i++, entry += apart) *entry = padding;
+}
+
+static footprint fill_table(const ao_window *w, const char **table, const segment *s, const char *input, const char *padding) {
+    footprint f = {.lines = (size_t)(w->kernel[Z] * w->kernel[Y]), .width = (size_t)w->kernel[X]};
+    bool shares = w->dilation[X] == 1 && w->stride[X] <= w->kernel[X];
+    f.step = f.lines * (shares ? (size_t)w->stride[X] : f.width);
+    for (ptrdiff_t kz = 0; kz < w->kernel[Z]; kz++)
+        for (ptrdiff_t ky = 0; ky < w->kernel[Y]; ky++, table++) {
+            const char *line = input_line(w, input, s, kz, ky);
+            if (shares)
+                point_at_columns(w, table, f.lines, line, padding, tap_position(w, X, s->at[X], 0), 1,
+                                 (s->count - 1) * w->stride[X] + w->kernel[X]);
+            for (ptrdiff_t kx = 0; !shares && kx < w->kernel[X]; kx++)
+                point_at_columns(w, table + kx * f.lines, f.step, line, padding, tap_position(w, X, s->at[X], kx), w->stride[X], s->count);
+        }
+    return f;
+}
+
+static void depthwise_kernel(const void *parameters, const ao_task *task) {
+    const ao_depthwise *p = parameters;
+    const ao_window *w = &p->window;
+    const char **table = (const char **)task->scratch;
+    pixel_run r = {
+        .table = table,
+        .weights = task->operands[2],
+        .bias = task->operands[3],
+        .scales = (const float *)task->operands[5],
+        .out_stride = p->out_stride,
+        .channels = p->channels,
+        .epilogue = &p->epilogue,
+    };
+    size_t end = task->row_end, most = p->chunk_pixels;
+    for (segment s = first_segment(w, task->row_begin, end, most); s.count; next_segment(w, &s, end, most)) {
+        footprint f = fill_table(w, table, &s, task->operands[1], task->operands[4]);
+        r.out = task->operands[0] + (ptrdiff_t)s.pixel * p->out_stride;
+        if (p->products == AO_FLOAT_PRODUCTS) convolve_floats(&r, f, (size_t)s.count);
+        if (p->products == AO_INT8_PRODUCTS) convolve_wide(&r, f, (size_t)s.count);
+        if (p->products == AO_PAIRED_INT8_PRODUCTS) convolve_paired(&r, f, (size_t)s.count);
+        finish_activation(&p->epilogue.activation, r.out, r.out_stride, (size_t)s.count, r.channels);
+    }
+}

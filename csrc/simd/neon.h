@@ -1,0 +1,45 @@
+/* Plain ARMv8.0: the Pi 3, Pi 4 and Zero 2. */
+#pragma once
+
+#include "neon_base.h"
+
+enum { INT8_TILE_ROWS = 4, INT8_DEPTH_GROUP = 2, PAIRS_INT8_PRODUCTS = true };
+
+/* Two consecutive bytes, in every pair of lanes. */
+INLINE int8x16_t repeat_pair(int8x8_t row, size_t pair) {
+    int16x4_t pairs = vreinterpret_s16_s8(row);
+    switch (pair) {
+    case 0: return vreinterpretq_s8_s16(vdupq_lane_s16(pairs, 0));
+    case 1: return vreinterpretq_s8_s16(vdupq_lane_s16(pairs, 1));
+    case 2: return vreinterpretq_s8_s16(vdupq_lane_s16(pairs, 2));
+    default: return vreinterpretq_s8_s16(vdupq_lane_s16(pairs, 3));
+    }
+}
+
+/* A vector of b holds two depths of eight columns, so SADALP's neighbours belong to one column and
+ * the sums need no reduction at the end. SMULL and SADALP run on different pipes. Pairing adds a
+ * second product in 16 bits first, which only -128 * -128 twice could overflow. */
+INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
+                                   const int8_t *const a[], size_t k, const int8_t *b, bool paired) {
+    int8x8_t row[INT8_TILE_ROWS];
+    UNROLLED (i, rows) row[i] = vld1_s8(a[i] + k);
+    UNROLLED (half, 2)
+        UNROLLED (i, rows) {
+            int8x16_t x0 = repeat_pair(row[i], 2 * half), x1 = repeat_pair(row[i], 2 * half + 1);
+            UNROLLED (j, vectors / 2) {
+                const int8_t *weights = b + 64 * half + 16 * j;
+                int8x16_t w0 = vld1q_s8(weights), w1 = vld1q_s8(weights + 32);
+                i32v *low = &sums[i][2 * j], *high = low + 1;
+                int16x8_t low0 = vmull_s8(vget_low_s8(x0), vget_low_s8(w0));
+                int16x8_t high0 = vmull_high_s8(x0, w0);
+                if (paired) {
+                    *low = vpadalq_s16(*low, vmlal_s8(low0, vget_low_s8(x1), vget_low_s8(w1)));
+                    *high = vpadalq_s16(*high, vmlal_high_s8(high0, x1, w1));
+                } else {
+                    *low = vpadalq_s16(*low, low0), *high = vpadalq_s16(*high, high0);
+                    *low = vpadalq_s16(*low, vmull_s8(vget_low_s8(x1), vget_low_s8(w1)));
+                    *high = vpadalq_s16(*high, vmull_high_s8(x1, w1));
+                }
+            }
+        }
+}
