@@ -247,10 +247,12 @@ def to_input(frame: ArrayLike, info: TensorInfo, **options: Any) -> Array:
     )
     options.setdefault("order", "grey" if count == 1 else "rgb")
     if info.dtype.kind != "f":
-        options.setdefault("dtype", info.dtype)
+        options.setdefault("dtype", info.dtype if info.dtype == INT8 else UINT8)
         if "mean" in options or "std" in options:
             options.setdefault("quantization", info.quantization)
         elif info.dtype == INT8:
             options.setdefault("quantization", Quantization.of(INT8, 1, -128))
     batch = prepare(frame, size, **options)
+    if info.dtype.kind in "iu":
+        batch = batch.astype(info.dtype, copy=False)  # MoveNet takes its pixels as int32
     return batch if len(shape) == 4 else batch.reshape(batch.shape[1:])
