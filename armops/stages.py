@@ -17,6 +17,8 @@ from armops._native import Backend
 from armops.errors import ModelError
 from armops.graph import Array, NotConstant, Tensor
 from armops.graph.memo import Memo
+from armops.graph.moves import Reshape, Transpose
+from armops.graph.quantized import FlipSign
 from armops.graph.source import Instruction, Jump, Source
 from armops.graph.tensor import Input, in_order
 from armops.plan import LayerTime, Plan, Workspaces, plan_graph
@@ -48,7 +50,11 @@ def _translate(instruction: Instruction, inputs: Sequence[Tensor | None]) -> dic
         results = [result] if isinstance(result, Tensor) else result
         if any(instruction.outputs[len(results) :]):
             raise ValueError(f"it has {len(results)} outputs, not {len(instruction.outputs)}")
-    for tensor in in_order(results, lambda tensor: tensor not in inputs and not tensor.is_constant):
+    # The graph looks through moves and sign flips, so a result may skip an input for its source.
+    moves = (Reshape, Transpose, FlipSign)
+    given = in_order(filter(None, inputs), lambda tensor: isinstance(tensor.op, moves))
+    earlier = {*inputs, *given, *(tensor.inputs[0] for tensor in given)}
+    for tensor in in_order(results, lambda x: x not in earlier and not x.is_constant):
         tensor.label = instruction.label or instruction.operator
     return {
         name: tensor for name, tensor in zip(instruction.outputs, results, strict=False) if name
