@@ -19,5 +19,5 @@ def read(path_or_bytes: ModelFile) -> Source:
         return tflite.read(data)
     from armops.formats import onnx
 
-    is_path = isinstance(path_or_bytes, str | os.PathLike)
-    return onnx.read(data, Path(os.fsdecode(path_or_bytes)).parent if is_path else None)
+    folder = Path(path_or_bytes).parent if isinstance(path_or_bytes, str | os.PathLike) else None
+    return onnx.read(data, folder)

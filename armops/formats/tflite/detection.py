@@ -28,7 +28,7 @@ class Detector(NamedTuple):
     classes_per_detection: int
     detections_per_class: int | None  # None to suppress across classes
 
-    def __call__(self, encodings: Array, scores: Array, anchors: Array) -> Array:
+    def detect(self, encodings: Array, scores: Array, anchors: Array) -> Array:
         rows = np.zeros((self.max_detections, self.classes_per_detection, 7), np.float32)
         if self.detections_per_class is None:
             chosen, _ = self._select(encodings, scores.max(axis=1, keepdims=True), anchors)
@@ -130,7 +130,7 @@ def detection_post_process(
     ]
     for operand in inputs:
         require_dtype("an input without a scale", operand, FLOAT)
-    rows = graph.host("DetectionPostProcess", detector, inputs, (length, 7), FLOAT)
+    rows = graph.host("DetectionPostProcess", detector.detect, inputs, (length, 7), FLOAT)
     boxes, classes, best_scores, counts = layout.split(rows, [4, 1, 1, 1], 1)
     return [
         graph.reshape(boxes, (1, length, 4)),

@@ -61,7 +61,7 @@ def _inputs_of(translator: Translator) -> str:
 
 
 class Node(NamedTuple):
-    """One use of an operator. Calling it extends the graph, as an `Instruction` requires."""
+    """One use of an operator, with what the file says about its tensors."""
 
     name: str
     options: dict[str, Any]
@@ -79,7 +79,7 @@ class Node(NamedTuple):
         quantization = self.input_quantizations[position]
         return graph.dequantize(x, quantization) if quantization else x
 
-    def __call__(self, *inputs: Tensor | None) -> list[Tensor]:
+    def translate(self, *inputs: Tensor | None) -> list[Tensor]:
         translator, reads, *_ = OPERATORS[self.name]
         operands = [x and self._operand(reads, position, x) for position, x in enumerate(inputs)]
         made = translator(self, *operands, **self.options)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,9 @@ class Program:
         step = Instruction(operator, label, translate, tuple(inputs), tuple(outputs), on_values)
         self.instructions.append(step)
 
-    def copy(self, sources: Sequence[str], targets: Sequence[str], operator: str = "") -> None:
+    def copy(
+        self, sources: Sequence[str], targets: Sequence[str], operator: str = "Output"
+    ) -> None:
         if len(sources) != len(targets):
             raise ValueError(f"it passes {len(sources)} tensors on as {len(targets)}")
         self.emit(operator, operator, passed_on, sources, targets)
@@ -176,14 +179,16 @@ class Scope:
             operator.name,
             options,
             IDENTITY if ACTIVATION in entry.options else options.pop(ACTIVATION, IDENTITY),
-            tuple([operand and operand.quantization for operand in operands]),
+            tuple([operand.quantization if operand else None for operand in operands]),
             tuple([result.quantization for result in results]),
             tuple([result.dtype for result in results]),
         )
         label = results[0].name.partition(";")[0]  # the names of fused layers follow
-        return self.program.emit(operator.name, label, node, inputs, outputs, entry.on_values)
+        return self.program.emit(
+            operator.name, label, node.translate, inputs, outputs, entry.on_values
+        )
 
-    def _control(self, operator: FileOperator, *options: int) -> None:
+    def _control(self, operator: FileOperator, *options: Any) -> None:
         program, name = self.program, operator.name
         if name == "VAR_HANDLE":
             parts = [part.decode(errors="replace") for part in options if isinstance(part, bytes)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from armops import graph
 from armops.formats.common.limits import MAX_OPERATORS, MAX_RECURRENT_STEPS
 from armops.formats.tflite.node import number
-from armops.graph import Array, NotConstant, Tensor
+from armops.graph import Array, Tensor
 from armops.graph.source import Instruction, Jump
 
 
@@ -36,12 +36,9 @@ def unroll_loop(condition: Routine, body: Routine, *carried: Tensor) -> Sequence
     """Converters emit loops that count the steps of a sequence, which planning can follow."""
     size = 1 + len(condition.instructions) + len(body.instructions)
     limit = min(MAX_RECURRENT_STEPS, MAX_OPERATORS // size)
-    try:
-        for _ in range(limit + 1):
-            (again,) = condition(*carried)
-            if not number(again):
-                return carried
-            carried = tuple(body(*carried))
-    except NotConstant:
-        raise ValueError("a loop's course may depend on shapes, but not on data") from None
+    for _ in range(limit + 1):
+        (again,) = condition(*carried)
+        if not number(again):
+            return carried
+        carried = tuple(body(*carried))
     raise ValueError(f"a loop of {size} operators may repeat at most {limit} times")
