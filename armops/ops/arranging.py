@@ -11,7 +11,16 @@ from armops import _arguments as check
 from armops import graph, shapes
 from armops.graph import Array
 from armops.ops.calling import Out, Value, call
-from armops.ops.operands import Operand, Output, averaged, require_fixed_scale, spatial_axes
+from armops.ops.operands import (
+    DEFAULT_OUTPUT,
+    Operand,
+    averaged,
+    is_rescaled,
+    requested,
+    require_fixed_scale,
+    spatial_axes,
+    store,
+)
 from armops.shapes import Shape, Sizes
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -78,14 +87,13 @@ def _concatenate(*arguments: Any) -> Operand:
     if None in parts:
         raise TypeError("arrays must hold arrays, got None")
     quantizations = {part.per_tensor("each array") for part in parts}
-    if output.scale is None and len(quantizations) <= 1:
+    if not is_rescaled(output) and len(quantizations) <= 1:
         joined = graph.concat([part.tensor for part in parts], axis)
-        output.requested(parts[0])
+        requested(output, parts[0])
         return Operand(joined, parts[0].quantization)
     if None in quantizations and len(quantizations) > 1:
         raise TypeError("arrays must be all Quantized or all plain, got some of each")
-    result: Operand = output.store(graph.concat([x.real("arrays") for x in parts], axis), parts[0])
-    return result
+    return store(output, graph.concat([x.real("arrays") for x in parts], axis), parts[0])
 
 
 def concatenate(
@@ -98,7 +106,7 @@ def concatenate(
     out: Out = None,
 ) -> Any:
     """Join arrays of one dtype. Quantized ones whose parameters differ need an `out_scale`."""
-    options = axis, Output(out_scale, out_zero_point, out_dtype)
+    options = axis, (out_scale, out_zero_point, out_dtype)
     return call(_concatenate, tuple(arrays), options, out)
 
 
@@ -158,7 +166,7 @@ def _resize(
         for axis, old, (new, scale) in targets
         if new != old
     }
-    return averaged(x, graph.resample(x.at_unit_scale().real("x"), positions, True), Output())
+    return averaged(x, graph.resample(x.at_unit_scale().real("x"), positions, True), DEFAULT_OUTPUT)
 
 
 def resize(

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from armops import _native, graph
 from armops.graph.memo import Memo
@@ -22,6 +22,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PLANS_KEPT = 256
 _workspaces = Workspaces(keep_bytes=1 << 24)
+
+
+def _as_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):  # numpy.ma is slow to import
+        raise TypeError("a masked array would lose its mask: pass its .filled(value) instead")
+    return np.asarray(value, dtype)
 
 
 class Quantized:
@@ -39,7 +45,7 @@ class Quantized:
         zero_point: ArrayLike = 0,
         axis: int | None = None,
     ) -> None:
-        self._values = np.asarray(values)
+        self._values = _as_array(values)
         if self._values.dtype not in (np.int8, np.uint8):
             raise TypeError(f"values must be int8 or uint8, got {self._values.dtype}")
         self._quantization = Quantization.of(self.dtype, scale, zero_point, axis, self.shape)
@@ -119,7 +125,7 @@ def split(value: Any) -> tuple[NDArray[Any], Quantization | None]:
     """Any operand as an array and its quantization. A Python number is float32."""
     if isinstance(value, Quantized):
         return value._values, value._quantization
-    return np.asarray(value, np.float32 if isinstance(value, int | float) else None), None
+    return _as_array(value, np.float32 if isinstance(value, int | float) else None), None
 
 
 def frozen(value: Any) -> Operand | None:
@@ -168,7 +174,7 @@ def pickled(options: Sequence[Any]) -> bytes:
 
 
 class Caller:
-    """Keeps the latest plans. The `fixed` operands follow those of each call, and are packed once."""
+    """Keeps the latest plans. The `fixed` operands follow each call's, and are packed once."""
 
     def __init__(self, fixed: Sequence[Operand | None] = ()) -> None:
         self.plan = lru_cache(_PLANS_KEPT)(partial(_plan, fixed, Memo()))
@@ -206,7 +212,7 @@ def _run_into(planned: _Planned, arrays: list[NDArray[Any]], out: Any) -> list[A
             given, plan.outputs, quantizations, strict=True
         )
     ]
-    if returns_tuple and np.may_share_memory(*targets):
+    if returns_tuple and np.may_share_memory(targets[0], targets[1]):
         raise ValueError("the arrays in out must not overlap each other")
     if all(
         target.flags.carray and not any(np.may_share_memory(target, array) for array in arrays)
@@ -233,6 +239,8 @@ def _checked_out(
         raise ValueError(f"a Quantized out must have the result's {quantization}, got {own}")
     if not array.flags.writeable:
         raise ValueError("out must be writeable, got a read-only array")
+    if array.size and any(n > 1 and not step for n, step in zip(shape, array.strides, strict=True)):
+        raise ValueError(f"out must not be broadcast, got strides {array.strides}")
     return array
 
 

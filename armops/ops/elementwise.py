@@ -11,14 +11,16 @@ from armops import _arguments as check
 from armops import graph
 from armops.graph import Activation, activations
 from armops.ops.calling import Out, Value, call, define_dequantize, published
-from armops.ops.operands import Operand, Output, named_activation
+from armops.ops.operands import Operand, Output, byte_dtype, is_rescaled, named_activation, store
 from armops.quantization import Quantization
 
 
 def _quantize(
     x: Operand, scale: ArrayLike, zero_point: ArrayLike, axis: int | None, dtype: DTypeLike
 ) -> Operand:
-    quantization = Quantization.of(dtype, scale, zero_point, axis, x.tensor.shape)
+    quantization = Quantization.of(
+        byte_dtype("dtype", dtype), scale, zero_point, axis, x.tensor.shape
+    )
     return Operand(graph.quantize(x.real("x"), quantization), quantization)
 
 
@@ -32,7 +34,8 @@ def quantize(
     out: Out = None,
 ) -> Any:
     """`rint(x / scale) + zero_point`, saturated, as a Quantized. NaN gives the zero point."""
-    return call(_quantize, (x,), (scale, zero_point, axis, dtype), out)
+    name = np.dtype(dtype).char  # quicker to pickle than a type
+    return call(_quantize, (x,), (scale, zero_point, axis, name), out)
 
 
 def dequantize(x: Value, *, out: Out = None) -> Any:
@@ -44,8 +47,8 @@ def _binary(a: Operand, b: Operand | None, kind: str, activation: Any, output: O
     if b is None:
         raise TypeError("b must be an array or a number, got None")
     result = graph.binary(kind, a.real("a"), b.real("b"))
-    result = graph.activate(result, named_activation(activation, output.scale is not None))
-    return output.store(result, b if a.quantization is None else a)
+    result = graph.activate(result, named_activation(activation, is_rescaled(output)))
+    return store(output, result, b if a.quantization is None else a)
 
 
 def _make_binary(kind: str, sign: str) -> Callable[..., Any]:
@@ -59,7 +62,7 @@ def _make_binary(kind: str, sign: str) -> Callable[..., Any]:
         out_dtype: DTypeLike | None = None,
         out: Out = None,
     ) -> Any:
-        options = kind, activation, Output(out_scale, out_zero_point, out_dtype)
+        options = kind, activation, (out_scale, out_zero_point, out_dtype)
         return call(_binary, (a, b), options, out)
 
     doc = f"`a {sign} b`, broadcast as in NumPy. Quantized operands need an `out_scale`."
@@ -72,15 +75,16 @@ multiply = _make_binary("multiply", "*")
 divide = _make_binary("divide", "/")
 
 
-def _activate(x: Operand, activation: Activation, output: Output) -> Operand:
+def _activate(x: Operand, fields: tuple[Any, ...], output: Output) -> Operand:
+    activation = Activation(*fields)
     keeps_range = activation.kind in ("clamp", "leaky_relu")
     if not keeps_range:
         x.per_tensor("x")  # so that it is a table, with the same bits on every back end
-    return output.store(graph.activate(x.real("x"), activation), x, keeps_range)
+    return store(output, graph.activate(x.real("x"), activation), x, keeps_range)
 
 
 def _make_activation(name: str, formula: str) -> Callable[..., Any]:
-    activation = activations.NAMED[name]
+    activation = tuple(activations.NAMED[name])
 
     def activate(
         x: Value,
@@ -90,9 +94,7 @@ def _make_activation(name: str, formula: str) -> Callable[..., Any]:
         out_dtype: DTypeLike | None = None,
         out: Out = None,
     ) -> Any:
-        return call(
-            _activate, (x,), (activation, Output(out_scale, out_zero_point, out_dtype)), out
-        )
+        return call(_activate, (x,), (activation, (out_scale, out_zero_point, out_dtype)), out)
 
     return published(activate, name, f"`{formula}` for each item.")
 
@@ -121,7 +123,7 @@ def clamp(
     high = math.inf if max is None else check.real("max", max)
     if math.isnan(low) or math.isnan(high) or (min is None and max is None):
         raise ValueError(f"min or max must be given, and neither may be NaN, got {min} and {max}")
-    options = graph.clamp(low, high), Output(out_scale, out_zero_point, out_dtype)
+    options = ("clamp", low, high), (out_scale, out_zero_point, out_dtype)
     return call(_activate, (x,), options, out)
 
 
@@ -135,8 +137,8 @@ def leaky_relu(
     out: Out = None,
 ) -> Any:
     """`x` where it is positive, and `x * negative_slope` elsewhere."""
-    activation = Activation("leaky_relu", check.real("negative_slope", negative_slope))
-    return call(_activate, (x,), (activation, Output(out_scale, out_zero_point, out_dtype)), out)
+    activation = "leaky_relu", check.real("negative_slope", negative_slope)
+    return call(_activate, (x,), (activation, (out_scale, out_zero_point, out_dtype)), out)
 
 
 def gelu(
@@ -150,8 +152,8 @@ def gelu(
 ) -> Any:
     """`x` times the normal distribution function of `x`, or its "tanh" approximation."""
     exact = check.choice("approximate", approximate, ("none", "tanh")) == "none"
-    activation = Activation("gelu" if exact else "gelu_tanh")
-    return call(_activate, (x,), (activation, Output(out_scale, out_zero_point, out_dtype)), out)
+    activation = ("gelu" if exact else "gelu_tanh",)
+    return call(_activate, (x,), (activation, (out_scale, out_zero_point, out_dtype)), out)
 
 
 def _prelu(x: Operand, weight: Operand | None, channels_last: bool, output: Output) -> Operand:
@@ -164,7 +166,7 @@ def _prelu(x: Operand, weight: Operand | None, channels_last: bool, output: Outp
         raise ValueError(f"weight must hold 1 or {channels} slopes, got shape {slopes.shape}")
     shape = () if slopes.size == 1 else (channels,) + (1,) * (0 if last else rank - 2)
     result = graph.binary("prelu", x.real("x"), graph.reshape(slopes, shape))
-    return output.store(result, x, keeps_range=True)
+    return store(output, result, x, keeps_range=True)
 
 
 def prelu(
@@ -178,13 +180,13 @@ def prelu(
     out: Out = None,
 ) -> Any:
     """`leaky_relu` with one slope, or one for each channel: axis 1, or the last."""
-    options = channels_last, Output(out_scale, out_zero_point, out_dtype)
+    options = channels_last, (out_scale, out_zero_point, out_dtype)
     return call(_prelu, (x, weight), options, out)
 
 
 def _softmax(x: Operand, dim: int, output: Output) -> Operand:
     x.per_tensor("x")
-    return output.store(graph.softmax(x.real("x"), dim), x)
+    return store(output, graph.softmax(x.real("x"), dim), x)
 
 
 def softmax(
@@ -197,4 +199,4 @@ def softmax(
     out: Out = None,
 ) -> Any:
     """`exp(x)`, scaled to sum to 1 along `dim`."""
-    return call(_softmax, (x,), (dim, Output(out_scale, out_zero_point, out_dtype)), out)
+    return call(_softmax, (x,), (dim, (out_scale, out_zero_point, out_dtype)), out)

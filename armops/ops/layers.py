@@ -1,5 +1,6 @@
 """Operators that hold their weights, packed once."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,9 @@ class _Layer:
         example: Shape,
     ) -> None:
         fixed = frozen(weight), frozen(bias)
-        weights = [x and _stored(x.tensor.value, x.quantization) for x in fixed]
-        self._state = define, *weights, options, example
+        weight_copy, bias_copy = (x and _stored(x.tensor.value, x.quantization) for x in fixed)
         self._define, self._options, self._caller = define, pickled(options), Caller(fixed)
+        self._state = define, weight_copy, bias_copy, copy.deepcopy(options), example
         # Planning for an example checks every argument now, and packs the weights.
         signature = _example(example, split(weight)[0].dtype, options[-1])
         self._caller.plan(define, (signature,), self._options, _native.settings.backend)
@@ -59,7 +60,8 @@ def _example(shape: Shape, weight_dtype: np.dtype[Any], output: Output) -> Signa
     """An input that suits the weights, and whose type can hold the result's zero point."""
     if weight_dtype.itemsize > 1:
         return shape, np.dtype(np.float32), None
-    if check.integer("out_zero_point", output.zero_point) > 127:
+    _, zero_point, _ = output
+    if check.integer("out_zero_point", zero_point) > 127:
         return shape, np.dtype(np.uint8), Quantization.of(np.uint8, 1, 128)
     return shape, np.dtype(np.int8), None
 
@@ -96,7 +98,7 @@ class Linear(_Layer):
         out_dtype: DTypeLike | None = None,
     ) -> None:
         _, inputs = _weight_shape(weight, range(2, 3))
-        options = activation, Output(out_scale, out_zero_point, out_dtype)
+        options = activation, (out_scale, out_zero_point, out_dtype)
         super().__init__(products.define_linear, weight, bias, options, (1, inputs))
 
 
@@ -120,7 +122,7 @@ class Conv(_Layer):
         out_dtype: DTypeLike | None = None,
     ) -> None:
         _, inputs, *kernel = _weight_shape(weight, range(3, 6))
-        rank, output = len(kernel), Output(out_scale, out_zero_point, out_dtype)
+        rank, output = len(kernel), (out_scale, out_zero_point, out_dtype)
         sizes = tuple(map(shapes.extent, kernel, check.per_axis("dilation", dilation, rank, 1)))
         channels = inputs * check.integer("groups", groups, 1)
         walk = rank, stride, padding, dilation, groups, ceil_mode
@@ -149,7 +151,7 @@ class ConvTranspose(_Layer):
         out_dtype: DTypeLike | None = None,
     ) -> None:
         channels, _, *kernel = _weight_shape(weight, range(3, 6))
-        rank, output = len(kernel), Output(out_scale, out_zero_point, out_dtype)
+        rank, output = len(kernel), (out_scale, out_zero_point, out_dtype)
         pads = shapes.resolve_padding(0 if isinstance(padding, str) else padding, (1,) * rank, 1)
         sizes = tuple(sum(pad) + 2 for pad in pads)  # enough to outlast the cropping
         walk = rank, stride, padding, output_padding, groups, dilation

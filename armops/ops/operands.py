@@ -1,8 +1,9 @@
 """An operator's arguments as its definition sees them, and the rules for 8-bit results."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from armops import _arguments as check
 from armops import graph
@@ -37,46 +38,51 @@ class Operand(NamedTuple):
         return self.quantization
 
 
-class Output(NamedTuple):
-    """The keywords out_scale, out_zero_point and out_dtype, as the caller gave them."""
+# The keywords out_scale, out_zero_point and out_dtype, as the caller gave them. Options are plain
+# tuples because they are pickled on every call, and a class's name is slow to pickle.
+Output: TypeAlias = tuple[Any, Any, Any]
+DEFAULT_OUTPUT: Output = None, 0, None
 
-    scale: Any = None
-    zero_point: Any = 0
-    dtype: Any = None
 
-    def requested(self, like: Operand) -> Quantization | None:
-        """The result's quantization, if out_scale asks for one. Its type defaults to `like`'s."""
-        if self.scale is None:
-            if check.integer("out_zero_point", self.zero_point) or self.dtype is not None:
-                raise ValueError("out_zero_point and out_dtype need an out_scale, got None")
-            return None
-        if like.quantization is None:
-            raise ValueError(
-                f"out_scale must be None unless the input is 8-bit, got {self.scale!r}"
-            )
-        dtype = np.dtype(like.tensor.dtype if self.dtype is None else self.dtype)
-        if dtype not in (INT8, UINT8):
-            raise TypeError(f"out_dtype must be int8 or uint8, got {dtype}")
-        return Quantization.of(dtype, self.scale, self.zero_point, prefix="out_")
+def requested(output: Output, like: Operand) -> Quantization | None:
+    """The result's quantization, if out_scale asks for one. Its type defaults to `like`'s."""
+    scale, zero_point, dtype = output
+    if scale is None:
+        if check.integer("out_zero_point", zero_point) or dtype is not None:
+            raise ValueError("out_zero_point and out_dtype need an out_scale, got None")
+        return None
+    if like.quantization is None:
+        raise ValueError(f"out_scale must be None unless the input is 8-bit, got {scale!r}")
+    dtype = byte_dtype("out_dtype", like.tensor.dtype if dtype is None else dtype)
+    return Quantization.of(dtype, scale, zero_point, prefix="out_")
 
-    def store(self, real: Tensor, like: Operand, keeps_range: bool = False) -> Operand:
-        """Float for float input. An operator that `keeps_range` may keep the input's scale too."""
-        quantization = self.requested(like)
-        if like.quantization is None:
-            return Operand(real)
-        if quantization is None:
-            if not keeps_range:
-                raise ValueError(
-                    "out_scale must be a positive number for Quantized input, got None"
-                )
-            quantization = like.quantization
-        return Operand(graph.quantize(real, quantization), quantization)
+
+def byte_dtype(name: str, dtype: DTypeLike) -> np.dtype[Any]:
+    if np.dtype(dtype) not in (INT8, UINT8):
+        raise TypeError(f"{name} must be int8 or uint8, got {np.dtype(dtype)}")
+    return np.dtype(dtype)
+
+
+def store(output: Output, real: Tensor, like: Operand, keeps_range: bool = False) -> Operand:
+    """Float for float input. An operator that `keeps_range` may keep the input's scale too."""
+    quantization = requested(output, like)
+    if like.quantization is None:
+        return Operand(real)
+    if quantization is None:
+        if not keeps_range:
+            raise ValueError("out_scale must be a positive number for Quantized input, got None")
+        quantization = like.quantization
+    return Operand(graph.quantize(real, quantization), quantization)
+
+
+def is_rescaled(output: Output) -> bool:
+    return output[0] is not None
 
 
 def averaged(x: Operand, real: Tensor, output: Output) -> Operand:
     """Store a weighted mean of x, which may be a plain 8-bit array and then stays one."""
-    result = output.store(real, x.at_unit_scale(), keeps_range=True)
-    return Operand(result.tensor) if x.quantization is None and output.scale is None else result
+    result = store(output, real, x.at_unit_scale(), keeps_range=True)
+    return Operand(result.tensor) if x.quantization is None and not is_rescaled(output) else result
 
 
 def named_activation(name: Any, is_8_bit: bool = False) -> Activation:

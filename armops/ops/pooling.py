@@ -103,7 +103,7 @@ def _make_avg_pool(rank: int) -> Callable[..., Any]:
         out: Out = None,
     ) -> Any:
         walk = kernel_size, stride, padding, 1, ceil_mode
-        output = Output(out_scale, out_zero_point, out_dtype)
+        output = out_scale, out_zero_point, out_dtype
         return call(_avg_pool, (x,), (rank, walk, count_include_pad, channels_last, output), out)
 
     doc = f"{rank}-D average pool. An 8-bit result keeps the input's scale unless given another."
@@ -120,7 +120,7 @@ def _make_global_avg_pool(rank: int) -> Callable[..., Any]:
         out_dtype: DTypeLike | None = None,
         out: Out = None,
     ) -> Any:
-        output = Output(out_scale, out_zero_point, out_dtype)
+        output = out_scale, out_zero_point, out_dtype
         return call(_global_avg_pool, (x,), (rank, channels_last, output), out)
 
     doc = f"The mean over {rank} spatial axes, which stay with size 1."

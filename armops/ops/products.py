@@ -1,16 +1,27 @@
 """Matrix products and convolutions, in float32 and 8 bits."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from armops import graph, shapes
-from armops.graph import Tensor, ZeroPoints
+from armops.graph import Array, Tensor, ZeroPoints
+from armops.graph.moves import Reshape
+from armops.graph.products import depth, largest_product
 from armops.graph.tensor import FLOAT, INT8, INT32, UINT8, require_dtype
 from armops.ops.calling import Out, Value, call, published
-from armops.ops.operands import Operand, Output, named_activation, with_batch, without_batch
+from armops.ops.operands import (
+    Operand,
+    Output,
+    named_activation,
+    requested,
+    store,
+    with_batch,
+    without_batch,
+)
 from armops.quantization import Quantization
 from armops.shapes import Padding, Sizes
 
@@ -27,6 +38,24 @@ def _required(name: str, operand: Operand | None) -> Operand:
     return operand
 
 
+def _checked_bias(room: int, bias: Array) -> Array:
+    if (largest := max(-int(bias.min()), int(bias.max()))) > room:
+        raise ValueError(
+            f"bias must be within {room} of 0 for int32 to hold the sums, got {largest}"
+        )
+    return bias
+
+
+def _bounded(bias: Tensor, sums: Tensor) -> Tensor:
+    """The bias, refused now or at each run if adding it to the sums could overflow."""
+    product = sums.inputs[0] if isinstance(sums.op, Reshape) else sums
+    room = np.iinfo(INT32).max - depth(product) * largest_product(product.op.zero_points)
+    if bias.is_constant:
+        _checked_bias(room, bias.value)
+        return bias
+    return graph.host("bias check", partial(_checked_bias, room), [bias], bias.shape, INT32)
+
+
 def _product(
     multiply: Callable[[Tensor | None, ZeroPoints | None], Tensor],
     x: Operand,
@@ -35,24 +64,27 @@ def _product(
     axes: tuple[int | None, int],
     activation: str | None,
     output: Output,
+    names: tuple[str, str] = ("x", "weight"),
 ) -> Operand:
     """`axes` are those of the output channels, in the weights and in the result."""
     x, weight = x.at_unit_scale(), weight.at_unit_scale()
-    require_dtype("x", x.tensor, FLOAT, INT8, UINT8)
-    require_dtype("weight", weight.tensor, *((INT8, UINT8) if x.quantization else (FLOAT,)))
+    require_dtype(names[0], x.tensor, FLOAT, INT8, UINT8)
+    require_dtype(names[1], weight.tensor, *((INT8, UINT8) if x.quantization else (FLOAT,)))
     function = named_activation(activation, x.quantization is not None)
     bias_tensor = None if bias is None else bias.tensor
-    x_parameters, weight_parameters = x.per_tensor("x"), weight.quantization
+    x_parameters, weight_parameters = x.per_tensor(names[0]), weight.quantization
     if x_parameters is None or weight_parameters is None:
-        return output.store(graph.activate(multiply(bias_tensor, None), function), x)
+        return store(output, graph.activate(multiply(bias_tensor, None), function), x)
     if weight_parameters.axis not in (None, axes[0]):
         raise ValueError(
-            f"weight may have a scale for each output channel (axis {axes[0]}), got one for each"
-            f" index of axis {weight_parameters.axis}"
+            f"{names[1]} may have a scale for each output channel (axis {axes[0]}), got one for"
+            f" each index of axis {weight_parameters.axis}"
         )
     zero_points = ZeroPoints(int(x_parameters.zero_point), weight_parameters.zero_point)
     sums = multiply(bias_tensor, zero_points)
-    if output.requested(x) is None:
+    if bias_tensor is not None and sums.size:
+        sums = multiply(_bounded(bias_tensor, sums), zero_points)
+    if requested(output, x) is None:
         if activation is not None:
             raise ValueError(f"activation {activation!r} needs an out_scale for 8-bit operands")
         return Operand(sums)
@@ -60,7 +92,7 @@ def _product(
         scale = np.asarray(x_parameters.scale * weight_parameters.scale)
     axis = axes[1] % sums.ndim if scale.ndim else None
     real = graph.dequantize(sums, Quantization(INT32, scale, np.zeros_like(scale, INT32), axis))
-    return output.store(graph.activate(real, function), x)
+    return store(output, graph.activate(real, function), x)
 
 
 def _matmul(a: Operand, b: Operand | None, activation: str | None, output: Output) -> Operand:
@@ -70,7 +102,7 @@ def _matmul(a: Operand, b: Operand | None, activation: str | None, output: Outpu
         return graph.matmul(a.tensor, right.tensor, bias, zero_points)
 
     columns = right.tensor.ndim - 1 or None
-    return _product(multiply, a, right, None, (columns, -1), activation, output)
+    return _product(multiply, a, right, None, (columns, -1), activation, output, ("a", "b"))
 
 
 def matmul(
@@ -83,7 +115,7 @@ def matmul(
     out_dtype: DTypeLike | None = None,
     out: Out = None,
 ) -> Any:
-    return call(_matmul, (a, b), (activation, Output(out_scale, out_zero_point, out_dtype)), out)
+    return call(_matmul, (a, b), (activation, (out_scale, out_zero_point, out_dtype)), out)
 
 
 matmul.__doc__ = "`a @ b`, with NumPy's rules for vectors and leading axes." + _RESULTS
@@ -116,7 +148,7 @@ def linear(
     out_dtype: DTypeLike | None = None,
     out: Out = None,
 ) -> Any:
-    options = activation, Output(out_scale, out_zero_point, out_dtype)
+    options = activation, (out_scale, out_zero_point, out_dtype)
     return call(define_linear, (x, weight, bias), options, out)
 
 
@@ -171,8 +203,8 @@ def _depthwise(
     _, channels, _ = shapes.split_axes(x.tensor.shape, rank, channels_last)
     shape = shapes.depthwise_weight_shape(filters.tensor.shape, channels, rank)
     filters = filters._replace(tensor=graph.reshape(filters.tensor, shape))
-    options = channels, ceil_mode, channels_last, activation, output
-    return define_conv(x, filters, bias, rank, *walk, *options)
+    options = *walk, channels, ceil_mode, channels_last, activation, output
+    return define_conv(x, filters, bias, rank, *options)
 
 
 def define_conv_transpose(
@@ -241,7 +273,7 @@ def _make_conv(rank: int) -> Callable[..., Any]:
         out_dtype: DTypeLike | None = None,
         out: Out = None,
     ) -> Any:
-        output = Output(out_scale, out_zero_point, out_dtype)
+        output = out_scale, out_zero_point, out_dtype
         walk = rank, stride, padding, dilation, groups, ceil_mode
         return call(define_conv, (x, weight, bias), (*walk, channels_last, activation, output), out)
 
@@ -266,7 +298,7 @@ def _make_depthwise_conv(rank: int) -> Callable[..., Any]:
         out_dtype: DTypeLike | None = None,
         out: Out = None,
     ) -> Any:
-        output = Output(out_scale, out_zero_point, out_dtype)
+        output = out_scale, out_zero_point, out_dtype
         options = rank, (stride, padding, dilation), ceil_mode, channels_last, activation, output
         return call(_depthwise, (x, weight, bias), options, out)
 
@@ -294,7 +326,7 @@ def _make_conv_transpose(rank: int) -> Callable[..., Any]:
         out_dtype: DTypeLike | None = None,
         out: Out = None,
     ) -> Any:
-        output = Output(out_scale, out_zero_point, out_dtype)
+        output = out_scale, out_zero_point, out_dtype
         walk = rank, stride, padding, output_padding, groups, dilation
         options = *walk, channels_last, activation, output
         return call(define_conv_transpose, (x, weight, bias), options, out)
