@@ -66,7 +66,7 @@ class Model:
         may_branch = any(
             not isinstance(step, Instruction) or step.on_values for step in source.instructions
         )
-        self._program = Program(source, replans=source.resizable or may_branch or not is_fixed)
+        self._program = Program(source, replans=source.resizable or may_branch or not is_fixed, threads=self._threads)
         if is_fixed:  # so that the weights are packed, and faults found, before the first run
             signature: Any = tuple((info.shape, info.dtype, None) for info in self.inputs)
             self._program.plan(signature, settings.backend)
@@ -87,7 +87,7 @@ class Model:
 
     def run(self, feeds: Mapping[str, ArrayLike | Quantized]) -> dict[str, Array]:
         """The outputs by name, in the model's order."""
-        results = self._program.run(self._named(feeds), settings.backend, self._threads)
+        results = self._program.run(self._named(feeds), settings.backend)
         return dict(zip(self._output_names, results, strict=True))
 
     def __call__(self, *inputs: ArrayLike | Quantized) -> Any:
@@ -98,19 +98,19 @@ class Model:
         arrays = {
             info.name: self._checked(info, x) for info, x in zip(self.inputs, inputs, strict=True)
         }
-        results = self._program.run(arrays, settings.backend, self._threads)
+        results = self._program.run(arrays, settings.backend)
         return results[0] if len(results) == 1 else tuple(results)
 
     def profile(self, feeds: Mapping[str, ArrayLike | Quantized]) -> list[LayerTime]:
         """Run once, timing each step."""
         times: list[LayerTime] = []
-        self._program.run(self._named(feeds), settings.backend, self._threads, times)
+        self._program.run(self._named(feeds), settings.backend, times)
         return times
 
     def summary(self, feeds: Mapping[str, ArrayLike | Quantized]) -> Summary:
         """Run once, and count the work and memory that it took."""
         plans: list[Plan] = []
-        self._program.run(self._named(feeds), settings.backend, self._threads, None, plans)
+        self._program.run(self._named(feeds), settings.backend, None, plans)
         steps = [step for plan in plans for step in plan.steps]
         constants = [view.buffer.array for step in steps for view in step.operands if view]
         return Summary(

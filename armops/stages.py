@@ -129,7 +129,7 @@ def _still_read(source: Source, position: int) -> set[str]:
 
 
 def _next_stage(
-    source: Source, memo: Memo | None, before: Stage, signature: Signature, backend: Backend
+    source: Source, memo: Memo | None, threads: int | None, before: Stage, signature: Signature, backend: Backend
 ) -> Stage:
     tensors, placeholders = _Tensors(before.constants, source.constants), {}
     for name, (shape, dtype, content) in zip(before.carried, signature, strict=True):
@@ -162,20 +162,20 @@ def _next_stage(
         }
         stage.inputs = [name for name, tensor in placeholders.items() if tensor in read]
         inputs = [placeholders[name] for name in stage.inputs]
-        stage.plan = plan_graph(inputs, outputs, backend, used if memo else None)
+        stage.plan = plan_graph(inputs, outputs, backend, used if memo else None, threads)
     return stage
 
 
 class Program:
     """Runs a source, keeping the latest stages. All of them share one copy of the packed weights."""
 
-    def __init__(self, source: Source, replans: bool) -> None:
+    def __init__(self, source: Source, replans: bool, threads: int | None) -> None:
         """Unless the model `replans`, what its weights were derived from need not be kept."""
-        self._source = source
+        self._source, self._threads = source, threads
         self._start = Stage(0, [info.name for info in source.inputs])
         self._workspaces = Workspaces()
         self._next = lru_cache(STAGES_KEPT)(
-            partial(_next_stage, source, Memo() if replans else None)
+            partial(_next_stage, source, Memo() if replans else None, threads)
         )
 
     def plan(self, signature: Signature, backend: Backend) -> Stage:
@@ -185,7 +185,6 @@ class Program:
         self,
         arrays: dict[str, Array],
         backend: Backend,
-        threads: int | None,
         times: list[LayerTime] | None = None,
         plans: list[Plan] | None = None,
     ) -> list[Array]:
@@ -202,7 +201,7 @@ class Program:
                 plans.append(stage.plan)
             inputs = [arrays[name] for name in stage.inputs]
             try:
-                results = stage.plan.run(inputs, self._workspaces, threads, None, times)
+                results = stage.plan.run(inputs, self._workspaces, self._threads, None, times)
             except IndexError as error:  # an index that the model computed, or was given
                 raise ValueError(f"the model cannot run on this input: {error}") from error
             if stage.is_last:

@@ -14,6 +14,7 @@
 #define AO_MAX_AXES 32
 #define AO_MAX_OPERANDS 7
 #define AO_MAX_THREADS 256
+#define AO_MAX_LINKS 8
 #define AO_DEPTHWISE_CHANNELS 8
 #define AO_INT8_DEPTH_STEP 8
 #define AO_IMAGE_BLOCK 256
@@ -100,7 +101,8 @@ typedef enum {
     AO_RESIZE,
     AO_SOFTMAX_INT8,
     AO_IMAGE,
-    AO_KERNEL_COUNT
+    AO_KERNEL_COUNT,
+    AO_CHAIN /* no kernel, but several steps run depth first */
 } ao_kernel;
 
 /* Operands: out, in. */
@@ -177,15 +179,16 @@ typedef struct {
     ao_epilogue epilogue;
 } ao_depthwise;
 
-/* Operands: out, in, packed weights for each point, bias, residual, one pixel of zeros. A 3x3
- * convolution at stride 1; rows are square tiles of `tile` x `tile` output pixels. */
+/* Operands: out, in, packed weights and bias for each point, residual, one pixel of zeros. Rows are
+ * squares of `tile` x `tile` output pixels, and columns are panels. Scratch: the points of a block
+ * of tiles, their products, a spare pixel, then the GEMM's. */
 typedef struct {
     ao_window window;
-    size_t tile, channels, block_tiles;
+    size_t tile, channels;
     ptrdiff_t out_stride, residual_stride;
     ptrdiff_t inputs_stride, products_stride; /* between points, in scratch */
-    size_t products_offset, gemm_offset;
-    ao_gemm gemm;
+    size_t products_offset, spare_offset;
+    ao_gemm gemm; /* of one point */
     ao_activation activation;
 } ao_winograd;
 
@@ -264,6 +267,23 @@ typedef struct {
     size_t pieces;                  /* how many shares the work is worth */
     bool splits_columns_first;
 } ao_step;
+
+/* One layer of a chain. Its grid's rows are the pixels of images `width` by `height`, and its line y
+ * reads `extent` lines of the layer before, from y * stride - before on. */
+typedef struct {
+    ao_step step;
+    size_t width, height, stride, extent;
+    ptrdiff_t before;
+    bool has_window; /* so the kernel finds its input in a ring by itself */
+    size_t band;     /* the most lines to make at once */
+    size_t ring_lines, ring_offset, line_bytes; /* its result, in scratch; not for the last */
+} ao_link;
+
+/* The grid's rows are the lines of the last link. */
+typedef struct {
+    size_t count;
+    const ao_link *links;
+} ao_chain;
 
 /* Buffer 0 is address 0, for constants; `buffers` lists the rest. The first of those is the
  * workspace, which has `scratch_bytes` for each thread from `scratch_offset` on. */

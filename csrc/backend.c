@@ -19,6 +19,7 @@
 #include "kernels/reduce.h"
 #include "kernels/resize.h"
 #include "kernels/softmax.h"
+#include "kernels/winograd.h"
 
 const ao_backend JOIN(ao_backend_, BACKEND) = {
     .name = QUOTE(BACKEND),
@@ -35,6 +36,7 @@ const ao_backend JOIN(ao_backend_, BACKEND) = {
             [AO_IM2COL] = im2col_kernel,
             [AO_GEMM] = gemm_kernel,
             [AO_DEPTHWISE] = depthwise_kernel,
+            [AO_WINOGRAD] = winograd_kernel,
             [AO_POOL] = pool_kernel,
             [AO_POOL_INDICES] = pool_indices_kernel,
             [AO_RESIZE] = resize_kernel,

@@ -29,6 +29,67 @@ static ao_task whole_task(const run *run, const ao_step *step, size_t thread) {
     return task;
 }
 
+/* ---- Chains: each link makes lines only as the next one needs them ---- */
+
+typedef struct {
+    const run *run;
+    const ao_link *links;
+    size_t thread;
+    size_t made[AO_MAX_LINKS]; /* the next line of each link */
+} chain_state;
+
+/* The line of the link before at `tap` lines into the window of `line`, kept within its image. */
+static size_t line_read(const ao_link *link, size_t line, size_t tap) {
+    size_t height = link[-1].height, image = line / link->height;
+    ptrdiff_t y = (ptrdiff_t)(line % link->height * link->stride + tap) - link->before;
+    return image * height + (y < 0 ? 0 : min_size((size_t)y, height));
+}
+
+static size_t next_multiple(size_t at, size_t period) { return at - at % period + period; }
+
+/* An address from which the lines up to the ring's next wrap seem to lie in order. */
+static char *unwrapped(const ao_link *link, char *scratch, size_t line) {
+    size_t skipped = (line - line % link->ring_lines) * link->line_bytes;
+    return (char *)((uintptr_t)scratch + link->ring_offset - skipped);
+}
+
+static void make_lines(chain_state *state, size_t index, size_t end) {
+    const ao_link *link = &state->links[index];
+    for (size_t line; (line = state->made[index]) < end;) {
+        ao_task task = whole_task(state->run, &link->step, state->thread);
+        size_t stop = min_size(min_size(end, line + link->band), next_multiple(line, link->height));
+        if (link->ring_lines) {
+            stop = min_size(stop, next_multiple(line, link->ring_lines));
+            task.operands[0] = unwrapped(link, task.scratch, line);
+        }
+        if (index) {
+            if (!link->has_window) stop = min_size(stop, next_multiple(line, link[-1].ring_lines));
+            task.operands[1] = unwrapped(link - 1, task.scratch, link->has_window ? 0 : line);
+            make_lines(state, index - 1, line_read(link, stop - 1, link->extent));
+        }
+        task.row_begin = line * link->width, task.row_end = stop * link->width;
+        state->run->backend->kernels[link->step.kernel](link->step.parameters, &task);
+        state->made[index] = stop;
+    }
+}
+
+static void run_chain(const run *run, const ao_chain *chain, const ao_task *task, size_t thread) {
+    chain_state state = {run, chain->links, thread, {0}};
+    size_t last = chain->count - 1;
+    state.made[last] = task->row_begin;
+    for (size_t i = last; i; i--) state.made[i - 1] = line_read(&chain->links[i], state.made[i], 0);
+    make_lines(&state, last, task->row_end);
+}
+
+/* ---- Steps ---- */
+
+static void run_task(const run *run, const ao_step *step, const ao_task *task, size_t thread) {
+    if (step->kernel == AO_CHAIN)
+        run_chain(run, step->parameters, task, thread);
+    else
+        run->backend->kernels[step->kernel](step->parameters, task);
+}
+
 /* Where piece `index` of `pieces` starts, among `size` items in whole grains. */
 static size_t boundary(size_t size, size_t grain, size_t index, size_t pieces) {
     return min_size(size, (size_t)((uint64_t)divide_up(size, grain) * index / pieces) * grain);
@@ -43,16 +104,17 @@ static void run_piece(const void *job, size_t piece, size_t thread) {
     task.row_end = boundary(step->rows, step->row_grain, row + 1, shared->row_pieces);
     task.column_begin = boundary(step->columns, step->column_grain, column, shared->column_pieces);
     task.column_end = boundary(step->columns, step->column_grain, column + 1, shared->column_pieces);
-    shared->run->backend->kernels[step->kernel](step->parameters, &task);
+    run_task(shared->run, step, &task, thread);
 }
 
 static void run_step(const run *run, const ao_step *step) {
     if (run->threads == 1 || step->pieces < 2) {
         ao_task task = whole_task(run, step, 0);
-        run->backend->kernels[step->kernel](step->parameters, &task);
+        run_task(run, step, &task, 0);
         return;
     }
-    size_t pieces = run->threads * PIECES_PER_THREAD;
+    /* Every further share of a chain repeats some lines. */
+    size_t pieces = run->threads * (step->kernel == AO_CHAIN ? 1 : PIECES_PER_THREAD);
     if (step->pieces < pieces) pieces = min_size(step->pieces, run->threads);
     size_t rows = divide_up(step->rows, step->row_grain);
     size_t columns = divide_up(step->columns, step->column_grain);

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from armops._native import Backend
+from armops._native import Backend, settings
 from armops.graph import Tensor
 from armops.passes import optimize
+from armops.plan.fusion import fuse
 from armops.plan.lowering import lower
 from armops.plan.running import LayerTime, Plan, Workspaces
 
@@ -12,9 +13,9 @@ __all__ = ["LayerTime", "Plan", "Workspaces", "plan_graph"]
 
 
 def plan_graph(
-    inputs: Sequence[Tensor], outputs: Sequence[Tensor], backend: Backend, keep: object = None
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], backend: Backend, keep: object = None, threads: int | None = None
 ) -> Plan:
-    """Consumes the graph. The plan holds on to `keep`."""
-    steps = lower(inputs, optimize(outputs), backend)
+    """Consumes the graph. The plan holds on to `keep`, and is fastest on `threads`."""
+    steps = fuse(lower(inputs, optimize(outputs), backend), threads or settings.threads)
     results = [(tensor.shape, tensor.dtype) for tensor in outputs]
     return Plan(steps, [tensor.dtype for tensor in inputs], results, backend, keep)

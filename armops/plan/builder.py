@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from armops._native import Backend, ffi, lib
 from armops.graph import Array
 from armops.graph.memo import derive
-from armops.plan.steps import Grid, HostStep, NativeSteps, Step
+from armops.plan.steps import Grid, HostStep, Lines, NativeSteps, Step
 from armops.plan.views import ALIGNMENT, Buffer, View
 from armops.shapes import Shape
 
@@ -51,12 +51,11 @@ class Builder:
         grid: Grid,
         scratch_bytes: int = 0,
         multiply_adds: int = 0,
+        lines: Lines | None = None,
     ) -> None:
         if grid.rows and grid.columns:
-            step = Step(
-                kernel, parameters, operands, grid, scratch_bytes, self.label, multiply_adds
-            )
-            self._add(step)
+            described = self.label, multiply_adds, lines
+            self._add(Step(kernel, parameters, operands, grid, scratch_bytes, *described))
 
     def run_numpy(
         self, name: str, function: Callable[..., Array], out: View, *inputs: View
@@ -85,9 +84,8 @@ class _ImmediateBuilder(Builder):
 
     def _add(self, step: Step | HostStep) -> None:
         assert isinstance(step, Step)
-        assert not step.scratch_bytes
-        steps = NativeSteps([step])
-        lib.ao_run(self.backend.table, steps.array, 1, [ffi.NULL], 0, 0, 1)
+        steps, scratch = NativeSteps([step]), ffi.from_buffer(np.empty(step.scratch_bytes, np.uint8))
+        lib.ao_run(self.backend.table, steps.array, 1, [scratch], 0, 0, 1)
 
     def prepare(self, function: Callable[..., View], source: View, *options: Any) -> View:
         return function(self, source, *options)

@@ -12,6 +12,7 @@ from armops.plan.depthwise import depthwise
 from armops.plan.gemm import Rows, gemm
 from armops.plan.products import Layer
 from armops.plan.views import View
+from armops.plan.winograd import choose_tile, winograd
 from armops.shapes import Window
 
 
@@ -24,16 +25,14 @@ def convolve(
         assert residual is None
         depthwise(builder, out, x, layer, window)
         return
+    if tile := choose_tile(x.shape[0], layer, window):
+        winograd(builder, out, x, layer, window, tile, residual)
+        return
     x, pixel_stride = in_rows(builder, x)
-    is_pointwise = (
-        {*window.kernel, *window.stride} == {1}
-        and window.output == x.shape[1:-1]
-        and not any(before for before, _ in window.pads)
-    )
     targets = Rows(out, out.row_stride or 0, outputs * out.dtype.itemsize)
     sources = Rows(x, pixel_stride, inputs * x.dtype.itemsize)
     rows = prod(out.shape[:-1])
-    gemm(builder, targets, sources, rows, layer, None if is_pointwise else window, residual)
+    gemm(builder, targets, sources, rows, layer, window, residual)
 
 
 class _Phases(NamedTuple):

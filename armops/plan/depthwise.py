@@ -11,7 +11,7 @@ from armops.graph.memo import derive
 from armops.plan.builder import Builder, constant
 from armops.plan.copying import copy, dense, in_rows, pack_panels, padded, reshaped
 from armops.plan.products import Layer, epilogue_fields, folded_bias
-from armops.plan.steps import Grid, constant_named
+from armops.plan.steps import Grid, Lines, constant_named
 from armops.plan.views import View
 from armops.plan.windows import POINTER_BYTES, window_fields
 from armops.shapes import Window
@@ -103,7 +103,6 @@ def depthwise(builder: Builder, out: View, x: View, layer: Layer, window: Window
         )
     grid = Grid(prod(out.shape[:-1]), 1, result.size * (taps + 4) // 4, chunk)
     operands = [result, x, weights, bias, padding, scales]
-    builder.run(
-        "depthwise", parameters, operands, grid, chunk * taps * POINTER_BYTES, out.size * taps
-    )
+    work = chunk * taps * POINTER_BYTES, out.size * taps, Lines.of(window)
+    builder.run("depthwise", parameters, operands, grid, *work)
     copy(builder, out, result.take(-1, range(out.shape[-1])))

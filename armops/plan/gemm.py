@@ -14,7 +14,7 @@ from armops.plan.builder import Builder, constant
 from armops.plan.caches import caches
 from armops.plan.copying import copy, dense, fill, in_rows, packed
 from armops.plan.products import Layer, epilogue_fields, folded_bias
-from armops.plan.steps import Grid, constant_named
+from armops.plan.steps import Grid, Lines, constant_named
 from armops.plan.views import ALIGNMENT, View, round_up
 from armops.plan.windows import patch_fields
 from armops.shapes import Window
@@ -30,7 +30,7 @@ class Blocks(NamedTuple):
     panels: int
 
 
-def _even_share(total: int, most: int, grain: int) -> int:
+def even_share(total: int, most: int, grain: int) -> int:
     """The size of the fewest equal blocks, in whole grains, of about `most` or less."""
     return round_up(-(-total // -(-total // max(most, grain))), grain)
 
@@ -42,10 +42,10 @@ def choose_blocks(backend: Backend, rows: int, depth: int, columns: int, item: i
     panels = -(-columns // backend.panel_columns)
     row_bytes = depth * item
     if row_bytes * columns <= level2 // 2 and room // row_bytes >= 4 * tile:
-        return Blocks(_even_share(rows, min(room // row_bytes, 24 * tile), tile), depth, panels)
+        return Blocks(even_share(rows, min(room // row_bytes, 24 * tile), tile), depth, panels)
     # Each block of rows reads all the weights again, perhaps from memory, so it must be tall.
-    block_rows = _even_share(rows, min(max(level2 // 4 // row_bytes, 16 * tile), 48 * tile), tile)
-    block_depth = _even_share(depth, room // (backend.panel_columns * item), lib.AO_INT8_DEPTH_STEP)
+    block_rows = even_share(rows, min(max(level2 // 4 // row_bytes, 16 * tile), 48 * tile), tile)
+    block_depth = even_share(depth, room // (backend.panel_columns * item), lib.AO_INT8_DEPTH_STEP)
     if block_depth < depth:
         panels = min(
             panels, max(level2 // 4 // (block_rows * backend.panel_columns * _SUM_BYTES), 1)
@@ -134,6 +134,14 @@ class Rows(NamedTuple):
     group_stride: int
 
 
+def _is_pointwise(window: Window, image: View) -> bool:
+    return (
+        {*window.kernel, *window.stride} == {1}
+        and window.output == image.shape[1:-1]
+        and not any(before for before, _ in window.pads)
+    )
+
+
 def gemm(
     builder: Builder,
     out: Rows,
@@ -151,8 +159,9 @@ def gemm(
     collides = (
         a.stride % _COLLIDING_STRIDE == 0 and rows > 2 and columns > 2 * backend.panel_columns
     )
-    image = a.view
-    if window is None and (depth > layer.depth or collides):
+    image, lines = a.view, window and Lines.of(window)
+    gathers = depth > layer.depth or collides or not (window is None or _is_pointwise(window, image))
+    if window is None:
         window = Window((1,), (1,), (1,), ((0, 0),), (rows,))
         image = a.view.restrided((1, rows, layer.depth), (0, a.stride, item))
     parameters: dict[str, Any] = {
@@ -166,7 +175,7 @@ def gemm(
         "epilogue": epilogue_fields(layer),
     }
     gathered_bytes = 0
-    if window is not None:
+    if gathers:
         stride, channels = spread_stride(depth * item), layer.depth // prod(window.kernel)
         parameters["gathers"] = True
         parameters["patches"] = patch_fields(
@@ -190,7 +199,7 @@ def gemm(
         splits_columns_first=groups > 1 or columns > 2 * rows,
     )
     operands = [out.view, a.view, weights, bias, *rest]
-    builder.run("gemm", parameters | fields, operands, grid, scratch_bytes, multiply_adds)
+    builder.run("gemm", parameters | fields, operands, grid, scratch_bytes, multiply_adds, lines)
 
 
 def _multiply_unpacked(builder: Builder, sums: View, vectors: View, matrix: View) -> bool:

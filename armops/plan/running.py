@@ -12,7 +12,7 @@ from armops._native import Backend, ffi, lib, settings
 from armops.graph import Array
 from armops.plan.arena import place_buffers
 from armops.plan.builder import aligned_bytes
-from armops.plan.steps import HostStep, NativeSteps, Step
+from armops.plan.steps import Chain, HostStep, NativeSteps, Step
 from armops.plan.views import ALIGNMENT, WORKSPACE, View, round_up
 from armops.shapes import Shape
 
@@ -54,7 +54,7 @@ class Plan:
 
     def __init__(
         self,
-        steps: Sequence[Step | HostStep],
+        steps: Sequence[Step | Chain | HostStep],
         inputs: Sequence[np.dtype[Any]],
         outputs: Sequence[tuple[Shape, np.dtype[Any]]],
         backend: Backend,
@@ -63,12 +63,12 @@ class Plan:
         self.steps, self.inputs, self.outputs = steps, inputs, outputs
         self._table, self._keep = backend.table, keep
         self.arena_bytes = place_buffers([step.operands for step in steps])
-        scratch = max((step.scratch_bytes for step in steps if isinstance(step, Step)), default=0)
+        scratch = max((step.scratch_bytes for step in steps if not isinstance(step, HostStep)), default=0)
         self.scratch_bytes = round_up(scratch, ALIGNMENT)
         if self.working_bytes(1) > sys.maxsize:
             raise MemoryError(f"cannot address {self.working_bytes(1)} bytes of working memory")
         self._stretches: list[NativeSteps | HostStep] = []
-        for is_native, group in groupby(steps, lambda step: isinstance(step, Step)):
+        for is_native, group in groupby(steps, lambda step: not isinstance(step, HostStep)):
             stretch: list[Any] = list(group)
             self._stretches += [NativeSteps(stretch)] if is_native else stretch
 
@@ -119,7 +119,7 @@ class Plan:
         times: list[LayerTime],
     ) -> None:
         for step in self.steps:
-            native = NativeSteps([step]) if isinstance(step, Step) else None
+            native = NativeSteps([step]) if not isinstance(step, HostStep) else None
             start = time.perf_counter()
             if native:
                 lib.ao_run(self._table, native.array, native.count, addresses, *sizes)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from armops._native import ffi, lib
 from armops.graph import Array
 from armops.plan.views import View
+from armops.shapes import Window, extent
 
 # A share of work must outlast the handing over, which takes a few microseconds.
 _LEAST_CYCLES_SHARED = 30_000
@@ -23,6 +24,23 @@ class Grid(NamedTuple):
     splits_columns_first: bool = False
 
 
+class Lines(NamedTuple):
+    """How a layer's result is made of lines, and which lines of its input each reads: see ao_link."""
+
+    width: int
+    height: int
+    stride: int
+    extent: int
+    before: int
+
+    @classmethod
+    def of(cls, window: Window) -> "Lines | None":
+        if len(window.kernel) != 2:
+            return None
+        reach = extent(window.kernel[0], window.dilation[0])
+        return cls(window.output[1], window.output[0], window.stride[0], reach, window.pads[0][0])
+
+
 class Step(NamedTuple):
     """One kernel call. armops.h describes each kernel's parameters and operands."""
 
@@ -33,6 +51,39 @@ class Step(NamedTuple):
     scratch_bytes: int
     label: str
     multiply_adds: int
+    lines: Lines | None  # if it can be part of a chain
+
+
+class Link(NamedTuple):
+    step: Step
+    band: int
+    ring_lines: int
+    ring_offset: int
+    line_bytes: int
+
+
+class Chain(NamedTuple):
+    """Steps that run depth first, with the results of all but the last in scratch."""
+
+    links: Sequence[Link]
+    scratch_bytes: int
+
+    @property
+    def kernel(self) -> str:
+        return "+".join(link.step.kernel for link in self.links)
+
+    @property
+    def label(self) -> str:
+        return " + ".join(link.step.label for link in self.links)
+
+    @property
+    def multiply_adds(self) -> int:
+        return sum(link.step.multiply_adds for link in self.links)
+
+    @property
+    def operands(self) -> list[View | None]:
+        ends = self.links[-1].step.operands[0], self.links[0].step.operands[1]
+        return [*ends, *(view for link in self.links for view in link.step.operands[2:])]
 
 
 class HostStep(NamedTuple):
@@ -54,21 +105,39 @@ def constant_named(name: str) -> int:
 class NativeSteps:
     """Steps whose buffers all have their places."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
-        self._parameters = [
-            ffi.new(f"ao_{_STRUCTURES.get(step.kernel, step.kernel)} *", step.parameters)
-            for step in steps
-        ]
+    def __init__(self, steps: Sequence[Step | Chain]) -> None:
+        self._parameters: list[Any] = []  # C holds only their addresses
         self.count = len(steps)
-        self.array = ffi.new("ao_step[]", list(map(_fields, steps, self._parameters)))
+        fields = [self._step(s) if isinstance(s, Step) else self._chain(s) for s in steps]
+        self.array = ffi.new("ao_step[]", fields)
+
+    def _new(self, kind: str, fields: Any) -> Any:
+        self._parameters.append(ffi.new(kind, fields))
+        return self._parameters[-1]
+
+    def _step(self, step: Step) -> tuple[Any, ...]:
+        parameters = self._new(f"ao_{_STRUCTURES.get(step.kernel, step.kernel)} *", step.parameters)
+        places = [
+            (0, 0) if view is None else (view.buffer.slot, view.buffer.offset + view.offset)
+            for view in step.operands
+        ]
+        return constant_named(step.kernel), parameters, places, *_grid_fields(step.grid)
+
+    def _chain(self, chain: Chain) -> tuple[Any, ...]:
+        links, input_ring = [], 0
+        for step, band, *ring in chain.links:
+            assert step.lines is not None
+            fields = self._step(step)
+            has_window = step.kernel != "gemm" or fields[1].gathers
+            window = fields[1].patches.window if step.kernel == "gemm" else fields[1].window
+            window.ring_lines, input_ring = input_ring, ring[0]
+            links.append((fields, *step.lines, has_window, band, *ring))
+        parameters = self._new("ao_chain *", (len(links), self._new("ao_link[]", links)))
+        cycles = sum(link.step.grid.cycles for link in chain.links)
+        grid = Grid(step.grid.rows // links[-1][1], 1, cycles)
+        return lib.AO_CHAIN, parameters, [], *_grid_fields(grid)
 
 
-def _fields(step: Step, parameters: Any) -> tuple[Any, ...]:
-    rows, columns, cycles, row_grain, column_grain, columns_first = step.grid
-    places = [
-        (0, 0) if view is None else (view.buffer.slot, view.buffer.offset + view.offset)
-        for view in step.operands
-    ]
-    pieces = min(cycles // _LEAST_CYCLES_SHARED, 1 << 16)
-    sharing = row_grain, column_grain, pieces, columns_first
-    return constant_named(step.kernel), parameters, places, rows, columns, *sharing
+def _grid_fields(grid: Grid) -> tuple[int, ...]:
+    pieces = min(grid.cycles // _LEAST_CYCLES_SHARED, 1 << 16)
+    return *grid[:2], grid.row_grain, grid.column_grain, pieces, grid.splits_columns_first

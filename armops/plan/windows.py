@@ -6,7 +6,7 @@ from typing import Any
 from armops._native import ffi
 from armops.plan.builder import Builder
 from armops.plan.copying import copy, dense, in_rows, padded
-from armops.plan.steps import Grid, constant_named
+from armops.plan.steps import Grid, Lines, constant_named
 from armops.plan.views import ALIGNMENT, View, round_up
 from armops.shapes import Shape, Window, extent
 
@@ -100,7 +100,7 @@ def pool(
         "phases_offset": line_offset + line_bytes if in_phases else 0,
     }
     grid = Grid(prod(out.shape[:-1]), 1, out.size * x.dtype.itemsize * taps * stride // 8, chunk)
-    builder.run("pool", parameters, [out, x], grid, line_offset + line_bytes * (1 + in_phases))
+    builder.run("pool", parameters, [out, x], grid, line_offset + line_bytes * (1 + in_phases), 0, Lines.of(window))
     return out
 
 

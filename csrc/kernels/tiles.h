@@ -90,9 +90,8 @@ INLINE void int8_tile(const strip *s, size_t rows, size_t vectors, bool paired) 
 #undef FOR_TILE
 
 INLINE void tile(const strip *s, size_t rows, size_t vectors, ao_products products) {
-    if (products == AO_FLOAT_PRODUCTS)
-        float_tile(s, rows, vectors);
-    else
+    if (products == AO_FLOAT_PRODUCTS && rows <= TILE_ROWS) float_tile(s, rows, vectors);
+    if (products != AO_FLOAT_PRODUCTS && rows <= INT8_TILE_ROWS)
         int8_tile(s, rows, vectors, products == AO_PAIRED_INT8_PRODUCTS);
 }
 
