@@ -92,7 +92,8 @@ class Quantization(NamedTuple):
     def dequantize(self, stored: NDArray[Any]) -> NDArray[np.float32]:
         """For constants, once; activations go through the kernels."""
         scale, zero_point = self.aligned(stored.ndim)
-        return np.asarray((stored.astype(np.int32) - zero_point).astype(np.float32) * scale)
+        with np.errstate(over="ignore"):
+            return np.asarray((stored.astype(np.int32) - zero_point).astype(np.float32) * scale)
 
 
 def _scales(name: str, scale: ArrayLike) -> NDArray[np.float32]:

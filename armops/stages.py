@@ -202,7 +202,7 @@ class Program:
             inputs = [arrays[name] for name in stage.inputs]
             try:
                 results = stage.plan.run(inputs, self._workspaces, self._threads, None, times)
-            except IndexError as error:  # an index that the model computed, or was given
+            except (IndexError, TypeError) as error:  # NumPy met a bad index, or types it lacks
                 raise ValueError(f"the model cannot run on this input: {error}") from error
             if stage.is_last:
                 return results
