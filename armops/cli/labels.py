@@ -1,13 +1,14 @@
-"""Label files: plain lines, numbered lines, or a JSON or Python list or dictionary."""
+"""Label files: plain or numbered lines, a CSV table, or a JSON or Python list or dictionary."""
 
 import ast
+import csv
 import re
 from pathlib import Path
 
 MAX_LABEL_BYTES = 1 << 24
 IMAGENET_CLASSES = 1000  # models from TensorFlow put a background class before them
 
-_NUMBERED = re.compile(r"([0-9]{1,7})(?:\s*[:,;=]\s*|[.)]\s+|\s+-\s+|\s+)(\S.*)")
+_NUMBERED = re.compile(r'"?(\d{1,7})"?(?: ?[:,;=] ?|[.)] | - | )(.*)')
 _BACKGROUND = re.compile(r"_*(background|dummy|\?\?\?)_*", re.IGNORECASE)
 
 
@@ -15,7 +16,11 @@ class Labels:
     def __init__(self, path: Path) -> None:
         self.path = path
         text = _read_text(path)
-        self._lines = _from_literal(text) or [line.strip() for line in text.rstrip().split("\n")]
+        try:
+            lines = _from_literal(text) or _from_table(text) or text.rstrip().split("\n")
+        except (csv.Error, MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+            raise ValueError(f"{path} is not a well-formed list, dictionary or table") from None
+        self._lines = [" ".join(line.split()) for line in lines]
         self._entries = [line for line in self._lines if line]
         self._numbered = _by_number(self._entries)
         if not self._entries:
@@ -60,21 +65,28 @@ def _read_text(path: Path) -> str:
 
 def _from_literal(text: str) -> list[str] | None:
     """A list or dictionary as lines. Of a class's several names, the last is the readable one."""
-    if not re.match(r"\s*[\[{]", text):
+    if not re.match(r"""\s*[\[{]\s*["'\d]""", text):  # a first label may be "[blank]" or "{"
         return None
-    try:
-        found = ast.literal_eval(text.strip())
-    except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
-        return None  # a first label such as [blank]
+    found = ast.literal_eval(text.strip())
 
     def name(value: object) -> str:
         return str(value[-1] if isinstance(value, list) and value else value)
 
     if not isinstance(found, dict):
-        return list(map(name, found)) if isinstance(found, list) else None
+        return list(map(name, found))
     if all(isinstance(value, int) for value in found.values()):
         found = {number: key for key, number in found.items()}
     return [f"{number}: {name(value)}" for number, value in found.items()]
+
+
+def _from_table(text: str) -> list[str] | None:
+    """CSV under a heading that begins with an index column. The name is in the last column."""
+    heading = re.match(r'\s*"?(?:index|id|class_id|number)"?([,;\t]).*\n', text, re.IGNORECASE)
+    if not heading:
+        return None
+    rows = csv.reader(text[heading.end() :].splitlines(), delimiter=heading[1])
+    cells = (list(filter(None, row)) for row in rows)
+    return [f"{row[0]}: {row[-1]}" for row in cells if row]
 
 
 def _by_number(lines: list[str]) -> dict[int, str]:
@@ -85,6 +97,7 @@ def _by_number(lines: list[str]) -> dict[int, str]:
 
 
 def _unquoted(name: str) -> str:
-    """Spreadsheets quote a cell that holds a comma."""
-    quoted = re.fullmatch(r'"(.*)",?', name)
+    """A name without what a spreadsheet puts around a cell."""
+    name = name.rstrip(",;") or name  # the empty cells after it
+    quoted = re.fullmatch(r'"(.*)"', name)
     return quoted[1].replace('""', '"') if quoted else name

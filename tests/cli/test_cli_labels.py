@@ -35,6 +35,9 @@ def numbered(pattern, names=NAMES, start=0):
         *map(numbered, ["{} {}", "{}  {}", "{}:{}", "{}\t{}", '{},"{}"', "{:04} {}", "{} - {}"]),
         numbered("{}. {}", start=1),
         "\n".join(reversed(numbered("{}: {}").split("\n"))),
+        numbered('"{}","{}",'),
+        "\n".join(NAMES).replace(" ", "\xa0"),
+        "index,mid,display_name\n" + numbered('{},/m/09x0r,"{}"') + "\n,,\n",
         json.dumps(NAMES, indent=1),
         json.dumps({number: ["n0144", name] for number, name in enumerate(NAMES)}),
         json.dumps({name: number for number, name in enumerate(NAMES)}, sort_keys=True),
@@ -46,7 +49,7 @@ def test_spellings(read, text):
 
 
 @pytest.mark.parametrize(
-    "names", [["0", "1", "2"], ["30 km/h", "50 km/h"], ["[blank]", "a"], ["a", "", "c"]]
+    "names", [["0", "1", "2"], ["30 km/h", "50 km/h"], ["[blank]", "a"], ["a", "", ","]]
 )
 def test_names_that_look_like_something_else(read, names):
     assert read("\n".join(names), len(names)) == names
@@ -75,6 +78,7 @@ def test_a_count_that_is_one_off_is_not_guessed_at(read):
     ("content", "message"),
     [
         (b" \n\n", "holds no labels"),
+        (b'["cat",\n"dog"', "not a well-formed list"),
         ("café".encode("utf-16"), "not UTF-8"),
         ("cat".encode("utf-16-le"), "not UTF-8"),
         ("café".encode("cp1252"), "not UTF-8"),

@@ -197,6 +197,14 @@ def test_inconsistent_files(operand, message):
         armops.load(one_operator("ADD", [noise((4,)), operand], Tensor())[0])
 
 
+def test_operands_that_numpy_would_choke_on_are_refused():
+    shift = one_operator("RIGHT_SHIFT", [noise((4,), "int32"), noise((4,))], Tensor((), "int32"))
+    spectrum = one_operator("RFFT2D", [noise((1, 4)), [1, 2**30]], Tensor((), "complex64"))
+    for (data, _), message in ((shift, "must be int32"), (spectrum, "a transform may have")):
+        with pytest.raises(armops.ModelError, match=message):
+            armops.load(data)
+
+
 def mutate(data, generator):
     """Small numbers are the likeliest to pass one check and upset a later one."""
     damaged = bytearray(data)

@@ -11,7 +11,7 @@ from armops.formats.common import elementwise as maths
 from armops.formats.common.elementwise import function_of, in_numpy
 from armops.formats.tflite.node import Node, Reads, operator
 from armops.graph import Array, Tensor
-from armops.graph.tensor import FLOAT
+from armops.graph.tensor import FLOAT, require_dtype
 
 
 def _clamped(low: float, high: float, x: Tensor) -> Tensor:
@@ -88,6 +88,7 @@ def unary(node: Node, x: Tensor) -> Tensor:
 
 @operator(*_BINARY)
 def binary(node: Node, a: Tensor, b: Tensor) -> Tensor:
+    require_dtype("the second operand", b, a.dtype)
     return _BINARY[node.name](a, b)
 
 

@@ -11,6 +11,7 @@ from armops.formats.common.elementwise import cast, power, square
 from armops.formats.tflite.node import Node, Reads, integers, number, operator
 from armops.graph import Array, Tensor
 
+MAX_FFT_POINTS = 1 << 22
 _LEAST_L2_NORM = 1e-6
 
 _IN_KERNELS = {"MEAN": "mean", "REDUCE_MAX": "max", "REDUCE_MIN": "min", "SUM": "sum"}
@@ -98,6 +99,8 @@ def _spectrum(x: Array, lengths: Array) -> Array:
 def rfft_2d(node: Node, x: Tensor, fft_length: Tensor) -> Tensor:
     """The last two axes are cropped, or padded with zeros, to `fft_length`."""
     rows, columns = check.per_axis("fft_length", integers(fft_length), 2, 1)
+    if rows * columns > MAX_FFT_POINTS:
+        raise ValueError(f"a transform may have {MAX_FFT_POINTS} points, got {rows} x {columns}")
     if x.ndim < 2 or not all(x.shape[-2:]):
         raise ValueError(f"the input must end in two axes with data, got shape {x.shape}")
     inputs = [x, graph.constant([rows, columns])]
