@@ -4,6 +4,7 @@ Of the options, only `intra_op_num_threads` has an effect. The rest tune ONNX Ru
 machinery and never its results, so they are kept and read back as they were set.
 """
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import armops
-from armops.formats import ModelFile
 from armops.formats.onnx.dtypes import dtype_name
 from armops.graph import Array
 from armops.graph.source import TensorInfo
@@ -60,11 +60,17 @@ def get_version_string() -> str:
     return __version__
 
 
+def set_seed(seed: int) -> None:
+    from armops.formats.onnx.operators import noise  # NumPy's random module is slow to import
+
+    noise.set_seed(seed)
+
+
 def _no_effect(*arguments: object, **keywords: object) -> None:
-    """armops has no log, telemetry, random operators, GPU libraries or second provider."""
+    """armops has no log, telemetry, GPU libraries or second provider."""
 
 
-set_default_logger_severity = set_default_logger_verbosity = set_seed = _no_effect
+set_default_logger_severity = set_default_logger_verbosity = _no_effect
 enable_telemetry_events = disable_telemetry_events = preload_dlls = _no_effect
 
 
@@ -212,7 +218,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: ModelFile,
+        path_or_bytes: str | os.PathLike[str] | bytes,
         sess_options: SessionOptions | None = None,
         providers: _Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,

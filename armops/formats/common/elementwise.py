@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from armops import graph
 from armops.graph import Activation, Array, Tensor
-from armops.graph.tensor import FLOAT
+from armops.graph.tensor import FLOAT, INT8, INT32, UINT8
+from armops.quantization import Quantization
 from armops.shapes import broadcast_shape
 
 BOOL = np.dtype(np.bool_)
@@ -37,6 +38,8 @@ def where(condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
 
 def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     """As C converts: floats are truncated, integers wrap, and all but zero is true."""
+    if dtype == FLOAT and x.dtype in (INT8, UINT8, INT32) and not x.is_constant:
+        return graph.dequantize(x, Quantization.of(x.dtype, 1.0))
     return x if x.dtype == dtype else in_numpy("Cast", np.asarray, x, dtype=dtype)
 
 

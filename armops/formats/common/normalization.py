@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from armops import graph
-from armops.formats.common.elementwise import function_of, reciprocal_sqrt, square
+from armops.formats.common.elementwise import function_of, in_numpy, reciprocal_sqrt, square
 from armops.graph import Tensor
 
 
@@ -12,8 +14,14 @@ def log_softmax(x: Tensor, axis: int) -> Tensor:
     if not x.size:
         return x
     shifted = graph.subtract(x, graph.reduce("max", x, [axis]))
-    total = graph.reduce("sum", function_of("exp", shifted), [axis])
-    return graph.subtract(shifted, function_of("log", total))
+    terms = function_of("exp", shifted)
+    # The largest term is 1, and would swallow the small ones if it were summed with them.
+    ones = function_of("floor", terms)
+    small, whole = (
+        graph.reduce("sum", part, [axis]) for part in (graph.subtract(terms, ones), ones)
+    )
+    excess = graph.add(small, graph.subtract(whole, 1))
+    return graph.subtract(shifted, in_numpy("Log1p", np.log1p, excess))
 
 
 def l2_normalize(x: Tensor, axes: Sequence[int], least_norm: float) -> Tensor:

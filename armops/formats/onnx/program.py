@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armops.errors import ModelError
-from armops.formats.common.limits import MAX_NESTING, MAX_OPERATORS, MAX_TENSORS, enforce
+from armops.formats.common.limits import MAX_TENSORS, enforce
 from armops.formats.common.unsupported import Unsupported, printable
 from armops.formats.onnx import nodes
 from armops.formats.onnx.dtypes import type_name
-from armops.formats.onnx.nodes import Node, domain_name, ordered_nodes, qualified, subgraphs
+from armops.formats.onnx.nesting import check_extent, functions_of
+from armops.formats.onnx.nodes import Node, domain_name, ordered_nodes, subgraphs
 from armops.formats.onnx.operators import find
 from armops.formats.onnx.schema import Message, text
 from armops.formats.onnx.weights import Weights
@@ -35,7 +36,6 @@ class Scope(NamedTuple):
     outer: "Scope | None"
     opsets: Mapping[str, int]
     arguments: Mapping[bytes, Message]  # the attributes that a function was called with
-    depth: int
 
     def resolve(self, name: bytes) -> str:
         if name in self.own:
@@ -71,12 +71,9 @@ class Program:
         self.constants: dict[str, Array] = {}
         self.unsupported = Unsupported()
         self._weights = Weights(folder)
-        self._functions = {
-            (qualified(domain_name(function.domain), function.name), function.overload): function
-            for function in model.functions
-        }
+        self._functions = functions_of(model)
+        check_extent(model.graph, self._functions)
         self._names = {"", *reserved}
-        self._nodes_seen = 0
 
     def define(self, name: bytes, scope: Scope) -> str:
         unique = text(name)
@@ -98,9 +95,6 @@ class Program:
         return _results([value.name for value in graph.output], scope)
 
     def _add_nodes(self, messages: Sequence[Message], scope: Scope) -> None:
-        self._nodes_seen += len(messages)
-        enforce("operators", self._nodes_seen, MAX_OPERATORS)
-        enforce("levels of nested graphs and functions", scope.depth, MAX_NESTING)
         for node in ordered_nodes(messages):
             enforce("tensors", len(self._names) + len(node.outputs), MAX_TENSORS)
             inputs = tuple([scope.resolve(name) for name in node.inputs])
@@ -200,7 +194,7 @@ class Program:
             self.unsupported.add(f"{node.operator} with the attribute {text(name)}")
         given = dict.fromkeys(function.input, "") | dict(zip(function.input, inputs, strict=False))
         opsets = {**scope.opsets, **opsets_of(function)}
-        body = Scope(given, None, opsets, defaults | attributes, scope.depth + 1)
+        body = Scope(given, None, opsets, defaults | attributes)
         self._add_nodes(function.node, body)
         results = _results(function.output[: len(node.outputs)], body)
         for name, result in zip(node.outputs, results, strict=True):
@@ -222,7 +216,7 @@ class Program:
 
 
 def _inside(scope: Scope) -> Scope:
-    return scope._replace(own={}, outer=scope, depth=scope.depth + 1)
+    return scope._replace(own={}, outer=scope)
 
 
 def _results(names: Sequence[bytes], scope: Scope) -> list[str]:

@@ -33,7 +33,7 @@ def read(data: bytes, folder: Path | None = None) -> Source:
         raise ModelError("the model has an input with no name")
 
     program = Program(model, folder, {text(value.name) for value in (*fed, *graph.output)})
-    scope = Scope({}, None, opsets_of(model), {}, 0)
+    scope = Scope({}, None, opsets_of(model), {})
     if scope.opsets.get("", 0) > NEWEST_OPSET:
         program.unsupported.add(f"opset {scope.opsets['']} (the newest known is {NEWEST_OPSET})")
     inputs = [_describe(value, program.unsupported) for value in fed]

@@ -25,6 +25,7 @@ _MODULES = (
     "detection",
     "warping",
     "spectra",
+    "noise",
 )
 
 

@@ -11,16 +11,20 @@ from armops.formats.common.elementwise import cast
 from armops.formats.onnx.operators.operands import integer, require_rank
 from armops.formats.onnx.signatures import Table
 from armops.graph import Array, Tensor
+from armops.graph.quantized import Dequantize
 from armops.graph.tensor import require_dtype
 
 operator = Table()
 
-Combination = Literal["none", "add", "mul", "max", "min"]
+Combination = Literal["none", "add", "mul", "max", "min", "mean"]
 _COMBINE = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 @operator("Gather")
 def gather(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
+    if isinstance(x.op, Dequantize) and x.op.quantization.axis is None and not indices.is_constant:
+        # A table of embeddings stays in bytes, and only the chosen rows become floats.
+        return graph.dequantize(indexing.gather(x.inputs[0], indices, axis), x.op.quantization)
     return indexing.gather(x, indices, axis)
 
 
@@ -38,6 +42,12 @@ def _updated(x: Array, index: tuple[Array, ...], updates: Array, combination: Ar
     result = x.copy()
     if combination == "none":
         result[index] = updates
+    elif combination == "mean":
+        is_float = x.dtype.kind == "f"
+        sums, counts = x.astype(np.float64 if is_float else object), np.ones(x.shape, np.int64)
+        np.add.at(sums, index, updates.astype(sums.dtype))  # Python's integers cannot overflow
+        np.add.at(counts, index, 1)
+        return np.asarray(sums / counts if is_float else sums // counts)
     else:
         _COMBINE[str(combination)].at(result, index, updates)
     return result
@@ -78,7 +88,7 @@ def scatter_nd(
 
 def _one_hot(indices: Array, depth: Array, values: Array) -> Array:
     wrapped = np.where(indices < 0, indices + depth, indices)
-    return np.where(wrapped[..., None] == np.arange(int(depth)), values[1], values[0])
+    return np.asarray(np.where(wrapped[..., None] == np.arange(int(depth)), values[1], values[0]))
 
 
 @operator("OneHot")

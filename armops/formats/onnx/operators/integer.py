@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from armops import graph, shapes
-from armops.formats.common.elementwise import cast
+from armops.formats.common.elementwise import cast, in_numpy
 from armops.formats.onnx.operators import layers
 from armops.formats.onnx.operators.layout import pad_with
 from armops.formats.onnx.operators.operands import require_rank
@@ -54,13 +54,17 @@ def _centred_sums(x: Tensor, zero: Tensor, axis: int) -> Tensor:
     return graph.subtract(total, graph.multiply(cast(zero, INT32), x.shape[axis]))
 
 
-def _correct(product: Tensor, zero: Tensor, sums: Tensor) -> Tensor:
-    """From a product taken at the `_middle` zero point to that at `zero`.
+def _shortfall(middle: Array, zero: Array, sums: Array) -> Array:
+    return np.asarray((middle - zero.astype(INT32)) * sums)
+
+
+def _correction(zero: Tensor, sums: Tensor) -> Tensor:
+    """What a product taken at the `_middle` zero point lacks of that at `zero`.
 
     `sums` are those of the other operand, less its own zero point.
     """
-    error = graph.multiply(graph.subtract(cast(zero, INT32), _middle(zero)), sums)
-    return graph.subtract(product, graph.broadcast(error, product.shape))
+    inputs = [graph.constant(_middle(zero), INT32), zero, sums]
+    return in_numpy("ZeroPointCorrection", _shortfall, *inputs)
 
 
 @operator("MatMulInteger")
@@ -75,11 +79,17 @@ def matmul_integer(
         a_zero = graph.reshape(a_zero, (-1, 1))
     a_given = a_zero if a_zero.is_constant and not a_zero.ndim else graph.constant(_middle(a))
     b_given = b_zero if b_zero.is_constant and b_zero.ndim <= 1 else graph.constant(_middle(b))
-    product = graph.matmul(a, b, None, ZeroPoints(int(a_given.value), b_given.value))
+    corrections = []
     if a_given is not a_zero:
-        product = _correct(product, a_zero, _centred_sums(b, b_given, -2))
+        corrections.append(_correction(a_zero, _centred_sums(b, b_given, -2)))
     if b_given is not b_zero:
-        product = _correct(product, b_zero, _centred_sums(a, a_zero, -1))
+        corrections.append(_correction(b_zero, _centred_sums(a, a_zero, -1)))
+    bias = None  # the kernel adds it for free
+    if corrections and corrections[0].shape == (1, b.shape[-1]):
+        bias = graph.reshape(corrections.pop(0), b.shape[-1:])
+    product = graph.matmul(a, b, bias, ZeroPoints(int(a_given.value), b_given.value))
+    for correction in corrections:
+        product = graph.add(product, graph.broadcast(correction, product.shape))
     return graph.reshape(product, shape)
 
 
@@ -103,10 +113,10 @@ def conv_integer(
     padded = pad_with(x, [(0, 0), (0, 0), *window.pads], x_zero)
     inside = window._replace(pads=((0, 0),) * len(window.pads))
     zeros = ZeroPoints(_middle(x), weight_zero.value)
-    product = graph.conv(padded, weight, None, inside, group, zero_points=zeros)
     filters = graph.reshape(weight, (weight.shape[0], -1))
     sums = _centred_sums(filters, graph.reshape(weight_zero, (-1, 1)), 1)
-    return _correct(product, x_zero, graph.reshape(sums, (-1,) + (1,) * len(window.pads)))
+    bias = graph.reshape(_correction(x_zero, sums), (-1,))
+    return graph.conv(padded, weight, bias, inside, group, zero_points=zeros)
 
 
 @operator("com.microsoft.MatMulIntegerToFloat")

@@ -184,7 +184,13 @@ def max_pool(x: Tensor, *, outputs: int, storage_order: bool = False, **walk: An
 
 @operator("AveragePool", attributes_of=[pool_window])
 def average_pool(x: Tensor, *, count_include_pad: bool = False, **walk: Any) -> Tensor:
-    return graph.average_pool(x, pool_window(x, **walk), count_include_pad=count_include_pad)
+    window = pool_window(x, **walk)
+    for size, kernel, stride, dilation, pads, count in zip(x.shape[2:], *window, strict=True):
+        overhangs = (count - 1) * stride + shapes.extent(kernel, dilation) > size + sum(pads)
+        if overhangs and count_include_pad and dilation > 1:
+            # ONNX's own test counts such taps, and ONNX Runtime does not.
+            raise ValueError("the divisor of a dilated window that passes the padding is undefined")
+    return graph.average_pool(x, window, count_include_pad=count_include_pad)
 
 
 @operator("LpPool", since=2, attributes_of=[pool_window])

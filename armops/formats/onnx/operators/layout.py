@@ -172,14 +172,13 @@ def _pairs(x: Tensor, pads: Ints, axes: Ints) -> list[tuple[int, int]]:
 
 
 def pad_with(x: Tensor, pairs: Sequence[tuple[int, int]], fill: Tensor) -> Tensor:
-    """`fill` may differ from run to run."""
+    """`fill` may differ from run to run. No pad is negative."""
     if fill.is_constant:
         return graph.pad(x, pairs, fill=number("the padding value", fill))
-    x = graph.pad(x, [(min(before, 0), min(after, 0)) for before, after in pairs])
     for axis, pair in enumerate(pairs):
         before, after = (
             [graph.broadcast(graph.reshape(fill, ()), layout.with_size(x.shape, axis, size))]
-            if size > 0
+            if size
             else []
             for size in pair
         )
@@ -204,9 +203,12 @@ def pad(
     mode: PadMode = "constant",
 ) -> Tensor:
     pairs = _pairs(x, integers("pads", pads), integers("axes", axes))
-    if mode == "constant" and fill and fill.size:
-        return pad_with(x, pairs, fill)
-    return graph.pad(x, pairs, mode)
+    if mode != "constant":
+        return graph.pad(x, pairs, mode)
+    # Cropping comes second, since it may reach into the padding at the other end.
+    added = [(max(before, 0), max(after, 0)) for before, after in pairs]
+    padded = pad_with(x, added, fill if fill and fill.size else graph.constant(0, x.dtype))
+    return graph.pad(padded, [(min(before, 0), min(after, 0)) for before, after in pairs])
 
 
 @operator("DepthToSpace")

@@ -8,7 +8,7 @@ import numpy as np
 
 from armops import graph
 from armops.formats.common import ordering
-from armops.formats.common.elementwise import absolute, cast, function_of, square
+from armops.formats.common.elementwise import absolute, cast, divide, function_of, square
 from armops.formats.common.layout import distinct_axes, squeeze
 from armops.formats.onnx.operators.operands import integer, integers
 from armops.formats.onnx.signatures import Ints, Table
@@ -28,6 +28,11 @@ def _plain(kind: str, x: Tensor, axes: Ints) -> Tensor:
 
 
 _sum = partial(_plain, "sum")
+
+
+def _mean(x: Tensor, axes: Ints) -> Tensor:
+    """Over no items it is 0 / 0, which NumPy would warn of."""
+    return _plain("mean", x, axes) if x.size else divide(_sum(x, axes), graph.constant(0, x.dtype))
 
 
 def _extreme(kind: str, x: Tensor, axes: Ints) -> Tensor:
@@ -97,7 +102,7 @@ _REDUCTIONS: dict[str, Reduction] = {
     "ReduceLogSum": _log_sum,
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceMax": partial(_extreme, "max"),
-    "ReduceMean": partial(_plain, "mean"),
+    "ReduceMean": _mean,
     "ReduceMin": partial(_extreme, "min"),
     "ReduceProd": _product,
     "ReduceSum": _sum,

@@ -31,9 +31,10 @@ Mapping = Literal[
     "tf_crop_and_resize",
 ]
 
+_TIE = 1e-6  # a position this near a half is one, but for rounding error
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda positions: np.ceil(positions - 0.5),
-    "round_prefer_ceil": lambda positions: np.floor(positions + 0.5),
+    "round_prefer_floor": lambda positions: np.ceil(positions - 0.5 - _TIE),
+    "round_prefer_ceil": lambda positions: np.floor(positions + 0.5 + _TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -47,20 +48,23 @@ class _Stretch(NamedTuple):
     scale: float
 
     def positions(self, mapping: Mapping, region: Floats = (0.0, 1.0)) -> Array:
-        size, new_size, scale = self
+        """Rounded to float32 at each step as ONNX Runtime does, so that ties fall the same way."""
+        size, new_size, scale = self.size, self.new_size, np.float32(self.scale)
         if mapping == "tf_crop_and_resize":
             start, end = region
             steps = graph.sample_positions(2, new_size, "align_corners")
             fractions = steps if new_size > 1 else steps + 0.5
-            return start * (size - 1) + fractions * ((end - start) * (size - 1))
+            return ((start + fractions * (end - start)) * (size - 1)).astype(FLOAT)
         if mapping in ("align_corners", "asymmetric"):
-            return graph.sample_positions(size, new_size, mapping, scale)
-        centres = graph.sample_positions(size, new_size, "half_pixel", scale)
-        if mapping == "half_pixel_symmetric":
-            return centres + (size - new_size / scale) / 2
+            return graph.sample_positions(size, new_size, mapping, float(scale)).astype(FLOAT)
         if mapping == "pytorch_half_pixel" and new_size == 1:
-            return np.zeros(1)
-        return centres + 0.5 if mapping == "tf_half_pixel_for_nn" else centres
+            return np.zeros(1, FLOAT)
+        centres = graph.sample_positions(size, new_size, "half_pixel", float(scale))
+        if mapping == "half_pixel_symmetric":
+            covered = np.float32(new_size) / (scale * np.float32(size))
+            return (centres + np.float32(size / 2) * (np.float32(1) - covered)).astype(FLOAT)
+        from_edge = (centres + 0.5).astype(FLOAT)
+        return from_edge if mapping == "tf_half_pixel_for_nn" else from_edge - np.float32(0.5)
 
 
 def _by_scales(sizes: Ints, scales: Floats) -> list[_Stretch]:
@@ -83,9 +87,8 @@ def _by_sizes(sizes: Ints, new_sizes: Ints, policy: str) -> list[_Stretch]:
 
 
 def _nearest(x: Tensor, positions: dict[int, Array], roundings: dict[int, str]) -> Tensor:
-    # A position that is whole but for the scale's rounding error must count as whole.
     whole = {
-        axis: _ROUNDINGS[roundings[axis]](table.astype(FLOAT).astype(np.float64))
+        axis: _ROUNDINGS[roundings[axis]](table.astype(np.float64))
         for axis, table in positions.items()
     }
     if x.dtype in (FLOAT, INT8, UINT8):
@@ -126,7 +129,7 @@ class _Filter(NamedTuple):
         reach = math.ceil(self.radius / shrink)
         if 2 * reach * max(len(positions), 1) > MAX_RESAMPLED_LENGTH:
             raise ValueError(f"a filter may have {MAX_RESAMPLED_LENGTH} weights for one axis")
-        centres = positions.clip(-1, size)[:, None]
+        centres = positions.astype(np.float64).clip(-1, size)[:, None]
         taps = np.floor(centres) + np.arange(1 - reach, reach + 1)
         weights = self.kernel(np.abs(taps - centres) * shrink)
         if self.exclude_outside:
