@@ -12,6 +12,7 @@ from armops.shapes import Shape, Window
 
 MAX_SPATIAL_RANK = 3
 MAX_WINDOW_REACH = 2**30  # positions stay within a 32-bit ptrdiff_t
+MAX_MOSTLY_PADDING_TAPS = 2**20
 
 
 class MaxPool(NamedTuple):
@@ -55,7 +56,14 @@ def check_window(x: Tensor, window: Window, channels_last: bool) -> tuple[Shape,
 
 
 def _pooled_shape(x: Tensor, window: Window, channels_last: bool) -> Shape:
-    return shapes.join_axes(*check_window(x, window, channels_last), window.output, channels_last)
+    batch, channels = check_window(x, window, channels_last)
+    # The kernels spend time and memory on every tap, even one that only ever reads padding.
+    limit = max(MAX_MOSTLY_PADDING_TAPS, 8 * prod(x.shape[1:]) // channels)
+    if prod(window.kernel) > limit:
+        raise ValueError(
+            f"kernel_size may hold at most {limit} items for shape {x.shape}, got {window.kernel}"
+        )
+    return shapes.join_axes(batch, channels, window.output, channels_last)
 
 
 def max_pool(

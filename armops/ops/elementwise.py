@@ -186,7 +186,9 @@ def prelu(
 
 def _softmax(x: Operand, dim: int, output: Output) -> Operand:
     x.per_tensor("x")
-    return store(output, graph.softmax(x.real("x"), dim), x)
+    shape = x.tensor.shape
+    result = graph.softmax(graph.reshape(x.real("x"), shape or (1,)), dim)
+    return store(output, graph.reshape(result, shape), x)
 
 
 def softmax(

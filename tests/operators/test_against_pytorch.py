@@ -23,7 +23,7 @@ class Trial(NamedTuple):
     arguments: tuple
     options: dict
     extension: bool = False  # a documented case that armops takes and PyTorch may not
-    limit: bool = False  # a documented case that PyTorch takes and armops may not
+    limit: bool = False  # armops may refuse where PyTorch gives an empty result
 
 
 def rarely(sample, usual, *wrong):
@@ -55,7 +55,7 @@ def draw_conv(sample, rank, transposed):
     else:
         options["padding"] = sample.pick(*[options["padding"]] * 4, "same", "valid")
     strided_same = options["padding"] == "same" and np.max(options["stride"]) > 1
-    return Trial((x, weight, bias), options, extension=strided_same)
+    return Trial((x, weight, bias), options, extension=strided_same, limit=transposed)
 
 
 def draw_pool(sample, rank, maximum):
@@ -121,7 +121,7 @@ def draw_pad(sample):
     any_axes = mode != "constant" and (axes > 3 or x.ndim - axes not in (1, 2))
     cropped = zip(reversed(x.shape), pad[::2], pad[1::2], strict=False)
     empty = not x.size or any(n + min(a, 0) + min(b, 0) <= 0 for n, a, b in cropped)
-    return Trial((x, pad, mode, value), {}, extension=any_axes or empty, limit=empty)
+    return Trial((x, pad, mode, value), {}, extension=any_axes or empty, limit=True)
 
 
 def draw_concatenate(sample):
@@ -141,7 +141,9 @@ def draw_resize(sample):
     if sample.flag():
         options["size"] = sizes(sample, rank, 1, 25)
     else:
-        factors = tuple(sample.pick(2, 0.5, 1.5, 3, 1.1, 0.7, 2.3, 1.0) for _ in range(rank))
+        # PyTorch ignores a factor that rounds to the same or double size, on small pictures only.
+        uneven = () if (rank, options["mode"]) == (2, "nearest") else (1.1, 1.5, 2.3)
+        factors = tuple(sample.pick(2, 0.5, 3.5, 3, 0.7, 1.0, *uneven) for _ in range(rank))
         options["scale_factor"] = sample.pick(factors, factors[0])
     one_more_axis = np.size(options.get("size", 0)) > rank
     return Trial((x,), options, extension=one_more_axis)
@@ -191,7 +193,9 @@ def compare(name, trial):
     theirs = attempt(OPERATORS[name][0], tensors, options, Exception)
     ours = attempt(getattr(armops, name), arguments, options, (ValueError, TypeError))
     if ours is None:
-        assert theirs is None or trial.limit, f"only armops refuses {context}"
+        assert theirs is None or (trial.limit and not theirs[0].numel()), (
+            f"only armops refuses {context}"
+        )
         return "refused"
     if theirs is None:
         assert trial.extension, f"only PyTorch refuses {context}"

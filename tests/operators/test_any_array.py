@@ -15,7 +15,17 @@ NOT_OPERATORS = {"Model", "ModelError", "Quantized", "TensorInfo", "load", "trac
 NOT_OPERATORS |= {"backend", "backends", "get_num_threads", "set_num_threads"}
 MOVES = {"interleave4x4", "transpose1xw", "transpose", "flatten", "im2col", "pad", "concatenate"}
 
-every_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.label)
+# These rules are kept in Python, so a few operators are enough under emulation.
+QUICK = {"transpose", "conv2d", "Linear", "max_pool1d", "add"}
+
+
+def each_of(calls):
+    slow = pytest.mark.slow
+    cases = [pytest.param(c, id=c.label, marks=() if c.name in QUICK else slow) for c in calls]
+    return pytest.mark.parametrize("call", cases)
+
+
+every_call = each_of(CALLS)
 
 
 def stepped(a):
@@ -164,11 +174,7 @@ def test_an_out_whose_items_share_memory_is_refused():
         armops.relu(float32([1, 2, 3]), out=out)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [call for call in FLOAT_CALLS if call.name not in MOVES and "max_pool" not in call.name],
-    ids=lambda call: call.name,
-)
+@each_of(call for call in FLOAT_CALLS if call.name not in MOVES and "max_pool" not in call.name)
 def test_arithmetic_refuses_float64_and_names_the_cast(call):
     for index, array in enumerate(call.arrays):
         arrays = [*call.arrays[:index], array.astype(np.float64), *call.arrays[index + 1 :]]
@@ -176,7 +182,7 @@ def test_arithmetic_refuses_float64_and_names_the_cast(call):
             call(*arrays)
 
 
-@pytest.mark.parametrize("call", FLOAT_CALLS, ids=lambda call: call.name)
+@each_of(FLOAT_CALLS)
 def test_things_that_are_not_arrays_of_numbers_are_refused(call):
     x, *others = call.arrays
     for wrong in (x.astype(object), x.astype(str), None, "text", np.ma.masked_less(x, 0)):
@@ -184,7 +190,7 @@ def test_things_that_are_not_arrays_of_numbers_are_refused(call):
             call(wrong, *others)
 
 
-@pytest.mark.parametrize("call", BYTE_CALLS, ids=lambda call: call.name)
+@each_of(BYTE_CALLS)
 def test_a_scale_for_each_index_of_any_axis_is_right_or_refused(call):
     x, *others = call.arrays
     expected = call()

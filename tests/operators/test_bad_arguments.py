@@ -131,6 +131,8 @@ TOO_LARGE = [
     lambda: armops.conv_transpose2d(IMAGE, ones(4, 4, 3, 3), stride=2**20),
     lambda: armops.conv_transpose2d(IMAGE, ones(4, 4, 3, 3), stride=2**62),
     lambda: armops.max_pool2d(IMAGE, 2**33, padding=2**32),
+    lambda: armops.max_pool1d(LINE, 2**28, padding=2**27),
+    lambda: armops.avg_pool2d(IMAGE, 2**14, padding="same"),
     lambda: armops.im2col(IMAGE, 2**12, padding=2**12),
     lambda: armops.transpose1xw(LINE, 2**45),
     lambda: armops.transpose1xw(LINE, 2**64 + 4),
@@ -183,4 +185,4 @@ def test_huge_steps_with_a_small_result(backend):
     x = np.arange(8, dtype=np.float32)[None]
     assert armops.max_pool1d(x, 2, 2**29).tolist() == [[1]]
     assert armops.conv1d(x, ones(1, 1, 3), padding="same", dilation=2**28).tolist() == x.tolist()
-    assert armops.max_pool1d(x, 2**28, 2**28, 2**27).tolist() == [[7]]
+    assert armops.max_pool1d(x, 2**16, 2**16, 2**15).tolist() == [[7]]

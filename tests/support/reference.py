@@ -136,7 +136,9 @@ def taps(x, kernel, stride, padding, dilation, ceil_mode=False):
             past_start &= read >= 0
             in_padded &= read < n + after
             position = position * n + read
-        yield Tap(offset, planes[:, :, position * in_data], in_data, past_start, in_padded, position)
+        yield Tap(
+            offset, planes[:, :, position * in_data], in_data, past_start, in_padded, position
+        )
 
 
 def im2col(x, kernel, stride, padding, dilation, fill, channels_last):
