@@ -22,6 +22,7 @@ class Backend:
         self.int8_tile_rows: int = self.table.int8_tile_rows
         self.panel_columns: int = self.table.panel_columns
         self.int8_depth_group: int = self.table.int8_depth_group
+        self.has_dot_product: bool = self.table.has_dot_product
 
 
 def _usable_backends() -> dict[str, Backend]:

@@ -25,6 +25,7 @@ from armops.plan import LayerTime, Plan, Workspaces, plan_graph
 from armops.shapes import Shape
 
 STAGES_KEPT = 128
+MAX_TENSOR_BYTES = 1 << 32
 
 # For each value that a stage starts from: its shape, its type, and its bytes if planning reads it.
 Signature = tuple[tuple[Shape, np.dtype[Any], bytes | None], ...]
@@ -36,7 +37,7 @@ def _blaming(culprit: str) -> Iterator[None]:
         yield
     except ModelError:
         raise
-    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, MemoryError) as error:
         raise ModelError(f"{culprit}: {error}") from error
 
 
@@ -56,6 +57,11 @@ def _translate(instruction: Instruction, inputs: Sequence[Tensor | None]) -> dic
     earlier = {*inputs, *given, *(tensor.inputs[0] for tensor in given)}
     for tensor in in_order(results, lambda x: x not in earlier and not x.is_constant):
         tensor.label = instruction.label or instruction.operator
+        if tensor.nbytes > MAX_TENSOR_BYTES:
+            raise ModelError(
+                f"{_described(instruction)} makes a tensor of shape {tensor.shape}, which is"
+                f" {tensor.nbytes} bytes, and the limit is {MAX_TENSOR_BYTES}"
+            )
     return {
         name: tensor for name, tensor in zip(instruction.outputs, results, strict=False) if name
     }

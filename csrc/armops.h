@@ -18,6 +18,7 @@
 #define AO_DEPTHWISE_CHANNELS 8
 #define AO_INT8_DEPTH_STEP 8
 #define AO_IMAGE_BLOCK 256
+#define AO_SUM_OFFSET 1262485504
 
 /* ---- Shared descriptions ---- */
 
@@ -61,7 +62,10 @@ typedef struct {
 typedef enum {
     AO_FLOAT_PRODUCTS,
     AO_INT8_PRODUCTS,
-    AO_PAIRED_INT8_PRODUCTS /* no weight is -128, so two products fit in 16 bits */
+    AO_PAIRED_INT8_PRODUCTS, /* no weight is -128, so two products fit in 16 bits */
+    /* Depthwise, on a back end that `has_dot_product`: */
+    AO_DOT_PRODUCTS,      /* a weight is four lines of one column */
+    AO_SPLIT_DOT_PRODUCTS /* the same, with weights of nine bits as the sum of two */
 } ao_products;
 
 /* What becomes of a finished sum. */
@@ -69,6 +73,9 @@ typedef struct {
     ao_activation activation; /* for float sums */
     bool requantizes;         /* int32 sums to int8, with one scale for each channel */
     int8_t zero_point, lowest, highest;
+    /* On a back end that `has_dot_product`: sums are below 2^22, scaled sums below 2^15 - 128, the
+     * zero point is even, there is no clamp, and the bias includes AO_SUM_OFFSET. */
+    bool is_bounded;
 } ao_epilogue;
 
 /* A kernel's walk over channels-last images, as (depth, height, width). A line is one (z, y). */
@@ -163,6 +170,7 @@ typedef struct {
     ptrdiff_t a_stride, a_group_stride, out_stride, out_group_stride, residual_stride;
     size_t block_rows, block_depth, block_panels;
     size_t partials_offset, row_sums_offset;
+    int32_t weight_zero_point; /* if all columns share one, in place of the operand */
     bool gathers; /* a is an image, whose patches are copied out a block at a time */
     ao_im2col patches;
     ao_epilogue epilogue;
@@ -179,7 +187,7 @@ typedef struct {
     ao_epilogue epilogue;
 } ao_depthwise;
 
-/* Operands: out, in, packed weights and bias for each point, residual, one pixel of zeros. Rows are
+/* Operands: out, in, packed weights for each point, bias, residual, one pixel of zeros. Rows are
  * squares of `tile` x `tile` output pixels, and columns are panels. Scratch: the points of a block
  * of tiles, their products, a spare pixel, then the GEMM's. */
 typedef struct {
@@ -246,6 +254,7 @@ typedef struct {
     const char *name;
     size_t tile_rows, int8_tile_rows, panel_columns;
     size_t int8_depth_group; /* consecutive weights of one column that lie together in a panel */
+    bool has_dot_product;
     void (*kernels[AO_KERNEL_COUNT])(const void *parameters, const ao_task *task);
 } ao_backend;
 

@@ -27,6 +27,7 @@ const ao_backend JOIN(ao_backend_, BACKEND) = {
     .int8_tile_rows = INT8_TILE_ROWS,
     .panel_columns = PANEL_COLUMNS,
     .int8_depth_group = INT8_DEPTH_GROUP,
+    .has_dot_product = HAS_DOT_PRODUCT,
     .kernels =
         {
             [AO_COPY] = copy_kernel,

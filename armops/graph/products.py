@@ -72,6 +72,14 @@ def largest_product(zero_points: ZeroPoints) -> int:
     return max(127 - x, x + 128) * max(127 - int(weight.min()), int(weight.max()) + 128)
 
 
+def largest_sums(zero_points: ZeroPoints, weight: Array) -> Array:
+    """A bound on |sum of products| over all int8 x, for each channel of (channels, ...) weights."""
+    zero = zero_points.weight.reshape(-1, *(1,) * (weight.ndim - 1)).astype(np.int16)
+    magnitudes = np.abs(weight - zero) if zero.any() else np.abs(weight).view(np.uint8)
+    totals = magnitudes.sum(tuple(range(1, weight.ndim)), np.uint32).astype(np.int64)
+    return np.asarray(totals * max(127 - zero_points.x, zero_points.x + 128))
+
+
 def _product(
     op: Any, x: Tensor, weight: Tensor, bias: Tensor | None, shape: shapes.Shape, channels: int
 ) -> Tensor:

@@ -11,6 +11,7 @@ from armops.passes import folding, integers, layout, patterns
 from armops.passes.rewriting import Rule, rewrite
 
 PASSES: tuple[Rule, ...] = (
+    layout.sink_transposes,
     patterns.recognise,
     integers.integer_products,
     integers.integer_results,

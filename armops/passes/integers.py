@@ -8,6 +8,7 @@ from armops import graph
 from armops.graph import Activation, Array, Tensor, ZeroPoints, products
 from armops.graph.activations import IDENTITY
 from armops.graph.maths import MAX_SUMMED_BYTES, Activate, Binary, Reduce, Softmax
+from armops.graph.memo import derive
 from armops.graph.moves import Broadcast, Concat, Pad, Reshape, Slice, Transpose
 from armops.graph.products import Conv, MatMul, Requantization
 from armops.graph.quantized import Dequantize, Lookup, Quantize, Rescaling
@@ -75,20 +76,33 @@ def _stored_per_tensor(real: Tensor) -> Stored | None:
     return found if found and found[1].axis is None else None
 
 
-def _integer_bias(bias: Tensor, scale: Array, room: int) -> Tensor | None:
-    """The bias in steps of the sums, unless that could overflow."""
+def _bias_steps(bias: Tensor, scale: Array) -> Array | None:
+    """The bias in whole steps of the sums, if it is that."""
     if not bias.is_constant:
         return None
-    if isinstance(bias.op, Dequantize):
-        quantization = bias.op.quantization
-        steps = bias.inputs[0].value - quantization.zero_point.astype(np.float64)
-        # Files store the product of the scales rounded their own way.
-        ratio = quantization.scale.astype(np.float64) / scale
-        steps = steps if np.allclose(ratio, 1, rtol=1e-5, atol=0) else np.rint(steps * ratio)
-    else:
+    if not isinstance(bias.op, Dequantize):
         steps = bias.value.astype(np.float64) / scale
-        if (steps != np.rint(steps)).any():
-            return None
+        return steps if (steps == np.rint(steps)).all() else None
+    quantization = bias.op.quantization
+    steps = bias.inputs[0].value - quantization.zero_point.astype(np.float64)
+    # Files store the product of the scales rounded their own way.
+    ratio = quantization.scale.astype(np.float64) / scale
+    return np.asarray(steps if np.abs(ratio - 1).max() < 1e-5 else np.rint(steps * ratio))
+
+
+def _integer_bias(product: Tensor, weight: Tensor, zero_points: ZeroPoints, scale: Array) -> Tensor | None:
+    """The bias to add to the int32 sums, unless that could overflow."""
+    steps = _bias_steps(product.inputs[2], scale)
+    if steps is None:
+        return None
+    room: Array | int = _INT32_MAX - products.depth(product) * products.largest_product(zero_points)
+    if not (np.abs(steps) <= room).all() and weight.is_constant:
+        # Quantizers give a dead channel a bias at the very end of int32. Bringing that in by a
+        # thousandth moves an 8-bit result by a quarter of a step at most.
+        channels = np.moveaxis(weight.value, products.weight_channel_axis(product), 0)
+        room = _INT32_MAX - derive(products.largest_sums, zero_points, channels)
+        inside = np.clip(steps, -room, room)
+        steps = np.where(np.abs(steps - inside) <= np.abs(inside) / 1024, inside, steps)
     return graph.constant(steps, INT32) if (np.abs(steps) <= room).all() else None
 
 
@@ -104,12 +118,11 @@ def integer_products(tensor: Tensor, uses: Uses) -> Tensor | None:
     if not x or not weight or weight[1].axis not in (None, products.weight_channel_axis(tensor)):
         return None
     zero_points = ZeroPoints(int(x[1].zero_point), weight[1].zero_point)
-    room = _INT32_MAX - products.depth(tensor) * products.largest_product(zero_points)
+    if products.depth(tensor) * products.largest_product(zero_points) > _INT32_MAX:
+        return None
     with np.errstate(all="ignore"):
         scale = np.asarray(x[1].scale * weight[1].scale)
-        steps = _integer_bias(bias, scale, room)
-    if room < 0:
-        return None
+        steps = _integer_bias(tensor, weight[0], zero_points, scale)
     inputs = [x[0], weight[0], steps or graph.constant(np.zeros(bias.shape, INT32))]
     sums = remade(tensor, tensor.op._replace(zero_points=zero_points), inputs, INT32)
     axis = products.channel_axis(tensor)

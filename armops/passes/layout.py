@@ -1,13 +1,41 @@
 """Chooses how each tensor lies in memory. Convolutions want channels last, and other operations
 follow their inputs, so a copy to another order survives only at a model's edges."""
 
+from armops import graph
 from armops.graph import Tensor
-from armops.graph.moves import Panels, Reshape, Transpose
+from armops.graph.maths import Activate, Binary
+from armops.graph.moves import Concat, Pad, Panels, Reshape, Transpose
 from armops.graph.products import Conv, MatMul
 from armops.graph.tensor import Host
 from armops.graph.windows import AveragePool, MaxPool, Patches
 from armops.passes.rewriting import Uses
 from armops.shapes import VECTOR_BYTES, Shape, reshape_groups
+
+
+def sink_transposes(tensor: Tensor, uses: Uses) -> Tensor | None:
+    """Converters wrap each layer in transposes. Moved past what lies between, they meet and cancel,
+    and the layers can fuse."""
+    op = tensor.op
+    first = next((x for x in tensor.inputs if isinstance(x.op, Transpose) and not x.is_constant), None)
+    if first is None or first.ndim != tensor.ndim:
+        return None
+    if isinstance(op, Transpose):
+        return graph.transpose(first, op.axes)
+    axes = first.op.axes
+    if not isinstance(op, Activate | Binary | Pad | Concat) or not all(
+        x.is_constant or (isinstance(x.op, Transpose) and x.op.axes == axes) for x in tensor.inputs
+    ):
+        return None
+    back = [axes.index(axis) for axis in range(tensor.ndim)]
+    if isinstance(op, Pad):
+        op = op._replace(pads=tuple(op.pads[axis] for axis in back))
+    if isinstance(op, Concat):
+        op = Concat(axes[op.axis])
+    inputs = [graph.reshape(x, (1,) * (tensor.ndim - x.ndim) + x.shape) for x in tensor.inputs]
+    shape = tuple(tensor.shape[axis] for axis in back)
+    sunk = Tensor(op, [graph.transpose(x, back) for x in inputs], shape, tensor.dtype)
+    sunk.label = tensor.label
+    return graph.transpose(sunk, axes)
 
 
 def channels_last_order(tensor: Tensor) -> Shape:

@@ -7,13 +7,20 @@ from typing import NamedTuple
 
 from armops.graph import Array
 from armops.plan.builder import Builder, constant
-from armops.plan.copying import copy, in_rows, reshaped
+from armops.plan.copying import copy, in_rows, padded, reshaped
 from armops.plan.depthwise import depthwise
 from armops.plan.gemm import Rows, gemm
 from armops.plan.products import Layer
 from armops.plan.views import View
 from armops.plan.winograd import choose_tile, winograd
 from armops.shapes import Window
+
+
+def _is_mostly_border(x: View, window: Window) -> bool:
+    """Patches that cross an edge are gathered one by one, which is slow for short runs."""
+    pads, width = [pad for pair in window.pads for pad in pair], x.shape[-2]
+    is_narrow = x.shape[-1] * x.dtype.itemsize < 16 and width < 16 * sum(window.pads[-1])
+    return is_narrow and min(pads) >= 0 and max(pads) <= width
 
 
 def convolve(
@@ -28,6 +35,9 @@ def convolve(
     if tile := choose_tile(x.shape[0], layer, window):
         winograd(builder, out, x, layer, window, tile, residual)
         return
+    if _is_mostly_border(x, window):
+        x = padded(builder, x, [(0, 0), *window.pads, (0, 0)], layer.padding)
+        window = window._replace(pads=((0, 0),) * len(window.pads))
     x, pixel_stride = in_rows(builder, x)
     targets = Rows(out, out.row_stride or 0, outputs * out.dtype.itemsize)
     sources = Rows(x, pixel_stride, inputs * x.dtype.itemsize)

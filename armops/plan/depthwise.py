@@ -10,9 +10,9 @@ from armops.graph import Array
 from armops.graph.memo import derive
 from armops.plan.builder import Builder, constant
 from armops.plan.copying import copy, dense, in_rows, pack_panels, padded, reshaped
-from armops.plan.products import Layer, epilogue_fields, folded_bias
+from armops.plan.products import Layer, finishing
 from armops.plan.steps import Grid, Lines, constant_named
-from armops.plan.views import View
+from armops.plan.views import View, round_up
 from armops.plan.windows import POINTER_BYTES, window_fields
 from armops.shapes import Window
 
@@ -26,20 +26,39 @@ def _centred(zero_points: Array, weight: Array) -> Array:
     return np.asarray(weight.astype(np.int16) - zero_points.reshape(shape).astype(np.int16))
 
 
-def _narrowest(zero_points: Array, weight: Array) -> Array:
+def _for_dot_products(centred: Array) -> tuple[str, Array]:
+    """(groups, outputs, quads x parts, columns, 1), where an item is four lines of a column."""
+    groups, outputs, *_, columns, _ = centred.shape
+    lines = centred.reshape(groups, outputs, -1, columns).swapaxes(2, 3)
+    first = np.clip(lines, -128, 127)
+    parts = [first] if (first == lines).all() else [first, lines - first]
+    quads = np.zeros((len(parts), *lines.shape[:3], round_up(lines.shape[3], 4)), np.int8)
+    quads[..., : lines.shape[3]] = parts
+    items = quads.view(np.int32).transpose(1, 2, 4, 0, 3).reshape(groups, outputs, -1, columns, 1)
+    return "dot_products" if len(parts) == 1 else "split_dot_products", items
+
+
+def _fastest_form(has_dot_product: bool, zero_points: Array, weight: Array) -> tuple[str, Array]:
     centred = _centred(zero_points, weight)
-    return centred.astype(np.int8) if np.abs(centred).max() < 128 else centred
+    if has_dot_product and prod(weight.shape[2:-2]) >= 2 and centred.max() < 255:
+        return _for_dot_products(centred)
+    if not has_dot_product and np.abs(centred).max() < 128:
+        return "paired_int8_products", centred.astype(np.int8)
+    return "int8_products", centred
 
 
-def _weights(builder: Builder, layer: Layer) -> View:
-    """Integer weights lose their zero point here, and stay 8-bit if that lets products pair."""
+def _weights(builder: Builder, layer: Layer) -> tuple[str, View]:
+    """The ao_products, and weights for it. Integer ones lose their zero point here."""
     if layer.zero_points is None:
-        return layer.weight
+        return "float_products", layer.weight
     zero_points = layer.per_channel(layer.zero_points.weight)
     if layer.weight.is_constant:
-        return constant(derive(_narrowest, zero_points, layer.weight.array))
+        has_dot_product = builder.backend.has_dot_product
+        products, weights = derive(_fastest_form, has_dot_product, zero_points, layer.weight.array)
+        return products, constant(weights)
     wide = builder.allocate(layer.weight.shape, np.int16)
-    return builder.run_numpy("CentreWeights", partial(_centred, zero_points), wide, layer.weight)
+    builder.run_numpy("CentreWeights", partial(_centred, zero_points), wide, layer.weight)
+    return "int8_products", wide
 
 
 def _pack(builder: Builder, weight: View) -> View:
@@ -81,20 +100,20 @@ def depthwise(builder: Builder, out: View, x: View, layer: Layer, window: Window
         if out.shape[-1] == channels
         else builder.allocate((*out.shape[:-1], channels), out.dtype)
     )
-    weights = builder.prepare(_pack, _weights(builder, layer))
-    products = {4: "float_products", 2: "int8_products", 1: "paired_int8_products"}
+    products, weights = _weights(builder, layer)
+    bias, epilogue = finishing(builder, layer)
     taps = prod(window.kernel)
     chunk = max(_TABLE_ENTRIES // (taps // window.kernel[-1]) // _PIXELS, 1) * _PIXELS
     chunk = min(chunk, window.output[-1])
     parameters = {
-        "products": constant_named(products[weights.dtype.itemsize]),
+        "products": constant_named(products),
         "window": window_fields(window, x.shape[1:-1], pixel_stride),
         "channels": channels,
         "chunk_pixels": chunk,
         "out_stride": result.row_stride,
-        "epilogue": epilogue_fields(layer),
+        "epilogue": epilogue,
     }
-    bias = _channel_values(builder, folded_bias(builder, layer))
+    bias = _channel_values(builder, bias)
     padding = constant(np.full(channels, layer.padding, x.dtype))
     scales = None
     if layer.requantization:
@@ -102,7 +121,7 @@ def depthwise(builder: Builder, out: View, x: View, layer: Layer, window: Window
             builder, constant(layer.per_channel(layer.requantization.multiplier))
         )
     grid = Grid(prod(out.shape[:-1]), 1, result.size * (taps + 4) // 4, chunk)
-    operands = [result, x, weights, bias, padding, scales]
+    operands = [result, x, builder.prepare(_pack, weights), bias, padding, scales]
     work = chunk * taps * POINTER_BYTES, out.size * taps, Lines.of(window)
     builder.run("depthwise", parameters, operands, grid, *work)
     copy(builder, out, result.take(-1, range(out.shape[-1])))

@@ -13,7 +13,7 @@ from armops.plan.arithmetic import elementwise, reduce_middle
 from armops.plan.builder import Builder, constant
 from armops.plan.caches import caches
 from armops.plan.copying import copy, dense, fill, in_rows, packed
-from armops.plan.products import Layer, epilogue_fields, folded_bias
+from armops.plan.products import Layer, finishing
 from armops.plan.steps import Grid, Lines, constant_named
 from armops.plan.views import ALIGNMENT, View, round_up
 from armops.plan.windows import patch_fields
@@ -22,6 +22,7 @@ from armops.shapes import Window
 _SUM_BYTES = 4
 _COLLIDING_STRIDE = 2048  # rows a multiple of this apart compete for the same few cache sets
 _MOST_UNPACKED_ROWS = 3
+_FLOAT_BLOCK_DEPTH = 256  # a panel of 16 KiB; longer sums would also round more
 
 
 class Blocks(NamedTuple):
@@ -45,7 +46,8 @@ def choose_blocks(backend: Backend, rows: int, depth: int, columns: int, item: i
         return Blocks(even_share(rows, min(room // row_bytes, 24 * tile), tile), depth, panels)
     # Each block of rows reads all the weights again, perhaps from memory, so it must be tall.
     block_rows = even_share(rows, min(max(level2 // 4 // row_bytes, 16 * tile), 48 * tile), tile)
-    block_depth = even_share(depth, room // (backend.panel_columns * item), lib.AO_INT8_DEPTH_STEP)
+    most = room // backend.panel_columns if item == 1 else _FLOAT_BLOCK_DEPTH
+    block_depth = even_share(depth, most, lib.AO_INT8_DEPTH_STEP)
     if block_depth < depth:
         panels = min(
             panels, max(level2 // 4 // (block_rows * backend.panel_columns * _SUM_BYTES), 1)
@@ -115,11 +117,17 @@ def _products(layer: Layer) -> str:
     return "paired_int8_products" if proved else "int8_products"
 
 
+def _shared_zero_point(layer: Layer) -> int | None:
+    if layer.zero_points is None:
+        return 0
+    zero_points = layer.zero_points.weight
+    return int(zero_points.flat[0]) if zero_points.min() == zero_points.max() else None
+
+
 def _int8_operands(builder: Builder, layer: Layer) -> list[View | None]:
+    assert layer.zero_points is not None
     scales = layer.requantization.multiplier if layer.requantization else None
-    zero_points = (
-        layer.zero_points.weight if layer.zero_points and layer.zero_points.weight.any() else None
-    )
+    zero_points = layer.zero_points.weight if _shared_zero_point(layer) is None else None
     return [
         None if values is None else whole_panels(builder, constant(layer.per_channel(values)))
         for values in (scales, zero_points)
@@ -164,15 +172,17 @@ def gemm(
     if window is None:
         window = Window((1,), (1,), (1,), ((0, 0),), (rows,))
         image = a.view.restrided((1, rows, layer.depth), (0, a.stride, item))
+    bias, epilogue = finishing(builder, layer)
     parameters: dict[str, Any] = {
         "products": constant_named(_products(layer)),
         "depth": depth,
         "columns": columns,
         "a_stride": a.stride,
         "a_group_stride": a.group_stride,
+        "weight_zero_point": _shared_zero_point(layer) or 0,
         "out_stride": out.stride,
         "out_group_stride": out.group_stride,
-        "epilogue": epilogue_fields(layer),
+        "epilogue": epilogue,
     }
     gathered_bytes = 0
     if gathers:
@@ -186,7 +196,6 @@ def gemm(
     if residual is not None:
         residual, parameters["residual_stride"] = in_rows(builder, residual)
     weights = builder.prepare(pack_weights, layer.weight)
-    bias = whole_panels(builder, folded_bias(builder, layer))
     rest = [residual] if item > 1 else _int8_operands(builder, layer)
     multiply_adds = rows * layer.weight.size
     grid = Grid(
@@ -198,7 +207,7 @@ def gemm(
         row_grain=backend.tile_rows if item > 1 else backend.int8_tile_rows,
         splits_columns_first=groups > 1 or columns > 2 * rows,
     )
-    operands = [out.view, a.view, weights, bias, *rest]
+    operands = [out.view, a.view, weights, whole_panels(builder, bias), *rest]
     builder.run("gemm", parameters | fields, operands, grid, scratch_bytes, multiply_adds, lines)
 
 

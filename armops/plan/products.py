@@ -1,17 +1,23 @@
 """What the GEMM and the depthwise kernel share: a layer's weights, and what follows its sums."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from armops._native import lib
 from armops.graph import Array
 from armops.graph.activations import IDENTITY, Activation
-from armops.graph.products import Requantization, ZeroPoints, largest_product
+from armops.graph.memo import derive
+from armops.graph.products import Requantization, ZeroPoints, largest_product, largest_sums
 from armops.graph.tensor import INT32
 from armops.plan.arithmetic import activation_fields, reduce
 from armops.plan.builder import Builder, constant
 from armops.plan.views import View
+
+_INT32_MAX = 2**31 - 1
+_DEEPEST_BOUNDED = 512  # deeper sums are seldom small, and their requantization costs little
 
 
 class Layer(NamedTuple):
@@ -38,13 +44,42 @@ class Layer(NamedTuple):
         return np.tile(values.reshape(1, -1), (groups, outputs // values.size))
 
 
-def epilogue_fields(layer: Layer) -> dict[str, Any]:
+def _largest_sums(layer: Layer) -> Array:
+    """For constant 8-bit weights, in the shape of the bias."""
+    assert layer.zero_points is not None
+    zero_points = layer.zero_points._replace(weight=layer.per_channel(layer.zero_points.weight))
+    return derive(_largest_group_sums, zero_points, layer.weight.array)
+
+
+def _largest_group_sums(zero_points: ZeroPoints, weight: Array) -> Array:
+    channels = weight.reshape(-1, *weight.shape[2:])
+    return largest_sums(zero_points, channels).reshape(weight.shape[:2])
+
+
+def _is_bounded(layer: Layer, multiplier: Array) -> bool:
+    if not (layer.weight.is_constant and layer.bias.is_constant) or layer.depth > _DEEPEST_BOUNDED:
+        return False
+    largest = _largest_sums(layer) + np.abs(layer.bias.array.astype(np.int64))
+    return bool(largest.max() < 2**22 and (largest * layer.per_channel(multiplier)).max() < 32000)
+
+
+def finishing(builder: Builder, layer: Layer) -> tuple[View, dict[str, Any]]:
+    """The bias that the sums start from, and the ao_epilogue that ends them."""
     if layer.requantization is None:
-        return {"activation": activation_fields(layer.activation)}
-    output = layer.requantization.output
-    lowest, highest = output.quantize(np.array(layer.activation[1:])).tolist()
+        return _folded_bias(builder, layer, 0), {"activation": activation_fields(layer.activation)}
+    multiplier, output = layer.requantization
+    lowest, highest = output.limits
+    if layer.activation != IDENTITY:
+        lowest, highest = output.quantize(np.array(layer.activation[1:])).tolist()
     zero_point = int(output.zero_point)
-    return {"requantizes": True, "zero_point": zero_point, "lowest": lowest, "highest": highest}
+    is_bounded = (
+        builder.backend.has_dot_product
+        and (lowest, highest, zero_point % 2) == (*output.limits, 0)
+        and _is_bounded(layer, multiplier)
+    )
+    fields = {"zero_point": zero_point, "lowest": lowest, "highest": highest}
+    bias = _folded_bias(builder, layer, lib.AO_SUM_OFFSET * is_bounded)
+    return bias, {"requantizes": True, "is_bounded": is_bounded, **fields}
 
 
 def _weight_sums(builder: Builder, weight: View) -> View:
@@ -53,26 +88,31 @@ def _weight_sums(builder: Builder, weight: View) -> View:
     return reduce(builder, sums, weight, "sum", tuple(range(2, rank))).reshape(*weight.shape[:2])
 
 
-def _fold(x_zero: int, zero_sums: Array, room: int, bias: Array, weight_sums: Array) -> Array:
+def _fold(x_zero: int, terms: Array, room: Callable[[], Array], least_room: int, bias: Array, weight_sums: Array) -> Array:
     wide = bias.astype(np.int64)
-    if np.abs(wide).max() > room:
+    if np.abs(wide).max() > least_room and (excess := np.abs(wide) - room()).max() > 0:
         raise ValueError(
-            f"bias must be from {-room} to {room} for these sums to fit in int32,"
-            f" got {bias.flat[np.abs(wide).argmax()]}"
+            f"bias must leave room in int32 for the sums, so about {least_room} either way at most,"
+            f" got {bias.flat[excess.argmax()]}"
         )
-    return np.asarray((wide - x_zero * (weight_sums - zero_sums)).astype(np.int32))
+    return np.asarray((wide + terms - x_zero * weight_sums.astype(np.int64)).astype(np.int32))
 
 
-def folded_bias(builder: Builder, layer: Layer) -> View:
+def _folded_bias(builder: Builder, layer: Layer, offset: int) -> View:
     """The bias, less x's zero point times each channel's sum of (weight - its zero point).
 
     That term and the kernel's sum may each wrap round; their total fits, and so is exact.
     """
     if layer.zero_points is None:
         return layer.bias
-    zero_sums = layer.per_channel(layer.zero_points.weight).astype(np.int64) * layer.depth
-    room = 2**31 - 1 - layer.depth * largest_product(layer.zero_points)
-    fold = partial(_fold, layer.zero_points.x, zero_sums, room)
+    x_zero, weight_zeros = layer.zero_points
+    terms = layer.per_channel(weight_zeros).astype(np.int64) * (layer.depth * x_zero) + offset
+    least_room = _INT32_MAX - layer.depth * largest_product(layer.zero_points)
+
+    def room() -> Array:
+        return _INT32_MAX - _largest_sums(layer) if layer.weight.is_constant else np.array(least_room)
+
+    fold = partial(_fold, x_zero, terms, room, least_room)
     sums = constant(0, INT32)
     if layer.zero_points.x:
         sums = builder.prepare(_weight_sums, layer.weight)

@@ -1,9 +1,11 @@
 """A finished plan: its steps over one workspace, with a single call into C for each stretch."""
 
+import os
 import sys
 import time
 from collections.abc import Sequence
 from itertools import groupby
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from armops.plan.views import ALIGNMENT, WORKSPACE, View, round_up
 from armops.shapes import Shape
 
 _CONTIGUOUS_AND_ALIGNED = 0x101
+_MEMORY_BYTES = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), sys.maxsize)
 _address = ffi.from_buffer
 _BYTES = ffi.typeof("char[]")
 
@@ -65,8 +68,9 @@ class Plan:
         self.arena_bytes = place_buffers([step.operands for step in steps])
         scratch = max((step.scratch_bytes for step in steps if not isinstance(step, HostStep)), default=0)
         self.scratch_bytes = round_up(scratch, ALIGNMENT)
-        if self.working_bytes(1) > sys.maxsize:
-            raise MemoryError(f"cannot address {self.working_bytes(1)} bytes of working memory")
+        needed = self.working_bytes(1) + sum(prod(shape) * dtype.itemsize for shape, dtype in outputs)
+        if needed > _MEMORY_BYTES:  # allocating might succeed, and the kernel then kill the process
+            raise MemoryError(f"this needs {needed} bytes, and the machine has {_MEMORY_BYTES}")
         self._stretches: list[NativeSteps | HostStep] = []
         for is_native, group in groupby(steps, lambda step: not isinstance(step, HostStep)):
             stretch: list[Any] = list(group)

@@ -9,7 +9,7 @@ from armops.graph.tensor import FLOAT
 from armops.plan.arithmetic import activation_fields
 from armops.plan.builder import Builder, constant
 from armops.plan.caches import caches
-from armops.plan.copying import in_rows, pack_panels, packed
+from armops.plan.copying import dense, in_rows, pack_panels
 from armops.plan.gemm import Rows, block_fields, choose_blocks, even_share, gemm, spread_stride
 from armops.plan.products import Layer
 from armops.plan.steps import Grid
@@ -18,7 +18,6 @@ from armops.plan.windows import window_fields
 from armops.shapes import Window
 
 _POINTS = {2: (0, 1, -1), 4: (0, sqrt(0.5), -sqrt(0.5), sqrt(2), -sqrt(2))}  # and infinity
-_INTERPOLATED_TO_ONES = {2: (0, 1, 0, 0), 4: (0.5, 0, 0, (1 + sqrt(2)) / 4, (1 - sqrt(2)) / 4, -1)}
 _CHANNEL_GRAIN = 8
 
 # In the time of one multiply-add, about the same on the A72 and the A76.
@@ -43,7 +42,7 @@ def choose_tile(batch: int, layer: Layer, window: Window) -> int | None:
     if (
         (window.kernel, window.stride, window.dilation) != ((3, 3), (1, 1), (1, 1))
         or layer.weight.dtype != FLOAT
-        or not (layer.weight.is_constant and layer.bias.is_constant)
+        or not layer.weight.is_constant
         or groups > 1
         or inputs < _CHANNEL_GRAIN
         or outputs % _CHANNEL_GRAIN
@@ -82,12 +81,6 @@ def _transformed(builder: Builder, weight: View, tile: int) -> View:
     return points
 
 
-def _bias_at_points(builder: Builder, bias: View, tile: int) -> View:
-    """Products that interpolate to the bias at every pixel, so that adding it costs nothing."""
-    along = _INTERPOLATED_TO_ONES[tile]
-    return packed(builder, constant(np.outer(np.outer(along, along), bias.array), FLOAT), builder.backend.panel_columns)
-
-
 def winograd(
     builder: Builder, out: View, x: View, layer: Layer, window: Window, tile: int, residual: View | None
 ) -> None:
@@ -117,7 +110,7 @@ def winograd(
         "activation": activation_fields(layer.activation),
     }
     weights = builder.prepare(_transformed, layer.weight, tile)
-    bias = builder.prepare(_bias_at_points, layer.bias, tile)
+    bias = dense(builder, layer.bias)
     zeros = constant(np.zeros(max(inputs, outputs), FLOAT))
     cycles, panels = tiles * points * inputs * outputs // 4, -(-outputs // backend.panel_columns)
     grid = Grid(tiles, panels, cycles, backend.tile_rows, 1, outputs > 8 * tiles)

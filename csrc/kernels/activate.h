@@ -12,7 +12,7 @@ INLINE f32v activated(ao_function kind, f32v x, f32v alpha, f32v beta) {
     case AO_ELU: return f32_if_greater(x, zero, x, f32_mul(alpha, exp_less_one(clamp_between(x, -87, 0))));
     case AO_HARDSIGMOID: return clamp_between(f32_mul_add(x, alpha, beta), 0, 1);
     case AO_HARDSWISH: return f32_mul(x, clamp_between(POLYNOMIAL(x, 1 / 6.f, 0.5f), 0, 1));
-    case AO_SIGMOID: return f32_sigmoid(x);
+    case AO_SIGMOID: return f32_min(f32_sigmoid(x), f32_splat(1));
     case AO_SILU: return f32_mul(x, f32_sigmoid(x));
     case AO_TANH: return f32_tanh(x);
     case AO_GELU: return f32_gelu(x);

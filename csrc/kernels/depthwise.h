@@ -62,7 +62,42 @@ INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_produ
     }
 }
 
+INLINE size_t dot_parts(ao_products products) {
+    return products == AO_SPLIT_DOT_PRODUCTS ? 2 : products == AO_DOT_PRODUCTS;
+}
+
+#if HAS_DOT_PRODUCT
+/* Four lines of column kx. Past the last line the weights are 0, so any pixel will do. */
+INLINE void add_column(pixel_sums *sums, const pixel_run *r, footprint f, size_t parts, size_t pixels,
+                       size_t channel, size_t quad, size_t kx) {
+    const int8_t *weights = (const int8_t *)r->weights + (kx * divide_up(f.lines, 4) + quad) * parts * 4 * CHANNELS;
+    UNROLLED (i, pixels) {
+        const char *const *table = r->table + i * f.step + kx * f.lines;
+        const int8_t *lines[4];
+        UNROLLED (n, 4) lines[n] = (const int8_t *)table[min_size(4 * quad + n, f.lines - 1)] + channel;
+        pixel_column column = load_pixel_column(lines);
+        UNROLLED (part, parts) add_column_products(sums->whole[i], column, weights + part * 4 * CHANNELS);
+    }
+}
+
+INLINE void add_all_columns(pixel_sums *sums, const pixel_run *r, footprint f, size_t parts, size_t pixels, size_t channel) {
+    if (f.is_constant) {
+        UNROLLED (quad, (f.lines + 3) / 4)
+            UNROLLED (kx, f.width) add_column(sums, r, f, parts, pixels, channel, quad, kx);
+        return;
+    }
+    for (size_t quad = 0; 4 * quad < f.lines; quad++)
+        for (size_t kx = 0; kx < f.width; kx++) add_column(sums, r, f, parts, pixels, channel, quad, kx);
+}
+#endif
+
 INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_products products, size_t pixels, size_t channel) {
+#if HAS_DOT_PRODUCT
+    if (dot_parts(products)) {
+        add_all_columns(sums, r, f, dot_parts(products), pixels, channel);
+        return;
+    }
+#endif
     size_t taps = f.lines * f.width, together = products == AO_PAIRED_INT8_PRODUCTS ? 2 : 1;
     if (f.is_constant) {
         UNROLLED (n, taps / together) add_taps(sums, r, f, products, pixels, channel, n * together, true);
@@ -72,12 +107,16 @@ INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_p
     if (taps % together) add_taps(sums, r, f, products, pixels, channel, taps - 1, false);
 }
 
+INLINE size_t column_bytes(footprint f, ao_products products) {
+    if (dot_parts(products)) return divide_up(f.lines, 4) * 4 * dot_parts(products);
+    return f.lines * (products == AO_FLOAT_PRODUCTS ? 4 : products == AO_INT8_PRODUCTS ? 2 : 1);
+}
+
 INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size_t pixels) {
-    size_t weight_bytes = products == AO_FLOAT_PRODUCTS ? 4 : products == AO_INT8_PRODUCTS ? 2 : 1;
-    bool clamps = r.epilogue->activation.kind == AO_CLAMP;
-    f32v low = f32_splat(clamps ? r.epilogue->activation.alpha : -INFINITY);
-    f32v high = f32_splat(clamps ? r.epilogue->activation.beta : INFINITY);
-    int8_range range = output_range(r.epilogue);
+    const ao_epilogue epilogue = *r.epilogue;
+    bool clamps = epilogue.activation.kind == AO_CLAMP;
+    f32v low = f32_splat(clamps ? epilogue.activation.alpha : -INFINITY);
+    f32v high = f32_splat(clamps ? epilogue.activation.beta : INFINITY);
     for (size_t block = 0; block < r.channels; block += CHANNELS) {
         size_t channel = within(block, CHANNELS, r.channels);
         pixel_sums sums;
@@ -87,11 +126,9 @@ INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size
                 sums.whole[i][j] = i32_load((const int32_t *)r.bias + channel + j * LANES);
             }
         add_all_taps(&sums, &r, f, products, pixels, channel);
-        r.weights += f.lines * f.width * CHANNELS * weight_bytes;
+        r.weights += f.width * column_bytes(f, products) * CHANNELS;
         if (products != AO_FLOAT_PRODUCTS && r.scales) {
-            f32v scales[CHANNEL_VECTORS];
-            UNROLLED (j, CHANNEL_VECTORS) scales[j] = f32_load(r.scales + channel + j * LANES);
-            UNROLLED (i, pixels) requantize(r.out + i * r.out_stride + channel, sums.whole[i], scales, CHANNEL_VECTORS, range);
+            requantize(&epilogue, r.out + channel, r.out_stride, sums.whole[0], CHANNEL_VECTORS, r.scales + channel, pixels, CHANNEL_VECTORS);
             continue;
         }
         UNROLLED (i, pixels)
@@ -127,17 +164,21 @@ INLINE void convolve_any_run(const pixel_run *r, footprint f, ao_products produc
     convolve_run(*r, (footprint){f.lines, f.width, f.step, false}, products, count);
 }
 
-NOINLINE void convolve_floats(const pixel_run *r, footprint f, size_t count) {
-    convolve_any_run(r, f, AO_FLOAT_PRODUCTS, count);
-}
+typedef void run_function(const pixel_run *r, footprint f, size_t count);
 
-NOINLINE void convolve_wide(const pixel_run *r, footprint f, size_t count) {
-    convolve_any_run(r, f, AO_INT8_PRODUCTS, count);
-}
+#define DEFINE_RUN(name, products)                                                                 \
+    NOINLINE void name(const pixel_run *r, footprint f, size_t count) { convolve_any_run(r, f, products, count); }
 
-NOINLINE void convolve_paired(const pixel_run *r, footprint f, size_t count) {
-    convolve_any_run(r, f, AO_PAIRED_INT8_PRODUCTS, count);
-}
+DEFINE_RUN(convolve_floats, AO_FLOAT_PRODUCTS)
+DEFINE_RUN(convolve_wide, AO_INT8_PRODUCTS)
+#if HAS_DOT_PRODUCT
+DEFINE_RUN(convolve_dots, AO_DOT_PRODUCTS)
+DEFINE_RUN(convolve_split_dots, AO_SPLIT_DOT_PRODUCTS)
+static run_function *const RUNS[] = {convolve_floats, convolve_wide, [AO_DOT_PRODUCTS] = convolve_dots, convolve_split_dots};
+#else
+DEFINE_RUN(convolve_paired, AO_PAIRED_INT8_PRODUCTS)
+static run_function *const RUNS[] = {convolve_floats, convolve_wide, convolve_paired};
+#endif
 
 /* Points `count` entries, `apart` apart, at columns start, start + step, ... of a line. */
 INLINE void point_at_columns(const ao_window *w, const char **entry, size_t apart, const char *line,
@@ -151,15 +192,16 @@ INLINE void point_at_columns(const ao_window *w, const char **entry, size_t apar
     for (; i < count; i++, entry += apart) *entry = padding;
 }
 
-static footprint fill_table(const ao_window *w, const char **table, const segment *s, const char *input, const char *padding) {
+/* For s->count pixels that are `apart` apart. */
+static footprint fill_table(const ao_window *w, const char **table, const segment *s, ptrdiff_t apart, const char *input, const char *padding) {
     footprint f = {.lines = (size_t)(w->kernel[Z] * w->kernel[Y]), .width = (size_t)w->kernel[X]};
-    bool shares = w->dilation[X] == 1 && w->stride[X] <= w->kernel[X];
+    bool shares = w->dilation[X] == apart && w->stride[X] <= w->kernel[X];
     f.step = f.lines * (shares ? (size_t)w->stride[X] : f.width);
     for (ptrdiff_t kz = 0; kz < w->kernel[Z]; kz++)
         for (ptrdiff_t ky = 0; ky < w->kernel[Y]; ky++, table++) {
             const char *line = input_line(w, input, s, kz, ky);
             if (shares)
-                point_at_columns(w, table, f.lines, line, padding, tap_position(w, X, s->at[X], 0), 1,
+                point_at_columns(w, table, f.lines, line, padding, tap_position(w, X, s->at[X], 0), apart,
                                  (s->count - 1) * w->stride[X] + w->kernel[X]);
             for (ptrdiff_t kx = 0; !shares && kx < w->kernel[X]; kx++)
                 point_at_columns(w, table + kx * f.lines, f.step, line, padding, tap_position(w, X, s->at[X], kx), w->stride[X], s->count);
@@ -180,13 +222,19 @@ static void depthwise_kernel(const void *parameters, const ao_task *task) {
         .channels = p->channels,
         .epilogue = &p->epilogue,
     };
+    /* Under dilation, it is pixels that far apart which share their columns. */
+    ptrdiff_t apart = w->stride[X] == 1 && w->output[X] / PIXELS >= w->dilation[X] ? w->dilation[X] : 1;
+    r.out_stride *= apart;
     size_t end = task->row_end, most = p->chunk_pixels;
     for (segment s = first_segment(w, task->row_begin, end, most); s.count; next_segment(w, &s, end, most)) {
-        footprint f = fill_table(w, table, &s, task->operands[1], task->operands[4]);
-        r.out = task->operands[0] + (ptrdiff_t)s.pixel * p->out_stride;
-        if (p->products == AO_FLOAT_PRODUCTS) convolve_floats(&r, f, (size_t)s.count);
-        if (p->products == AO_INT8_PRODUCTS) convolve_wide(&r, f, (size_t)s.count);
-        if (p->products == AO_PAIRED_INT8_PRODUCTS) convolve_paired(&r, f, (size_t)s.count);
-        finish_activation(&p->epilogue.activation, r.out, r.out_stride, (size_t)s.count, r.channels);
+        char *out = task->operands[0] + (ptrdiff_t)s.pixel * p->out_stride;
+        for (ptrdiff_t phase = 0; phase < apart && phase < s.count; phase++) {
+            segment part = s;
+            part.at[X] += phase, r.out = out + phase * p->out_stride;
+            if (apart > 1) part.count = (s.count - phase + apart - 1) / apart;
+            footprint f = fill_table(w, table, &part, apart, task->operands[1], task->operands[4]);
+            RUNS[p->products](&r, f, (size_t)part.count);
+        }
+        finish_activation(&p->epilogue.activation, out, p->out_stride, (size_t)s.count, r.channels);
     }
 }

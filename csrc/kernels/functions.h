@@ -19,6 +19,8 @@ INLINE f32v scaled(f32v x, float factor) { return f32_mul(x, f32_splat(factor));
 INLINE f32v shifted(f32v x, float offset) { return f32_add(x, f32_splat(offset)); }
 
 #define LN2 0.693147181f
+/* Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits. */
+#define ROUNDER (0x1.8p23f + 127)
 
 /* exp(x) = power * (1 + fraction), where power is 2^(n - less) for the nearest whole n. */
 typedef struct {
@@ -27,10 +29,8 @@ typedef struct {
 
 /* n - less must be from -127, where the power is 0, to 128, where it is infinite. */
 INLINE exponential split_exp(f32v x, f32v less) {
-    /* Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits. */
-    const float rounder = 0x1.8p23f + 127;
-    f32v rounded = f32_mul_add(x, f32_splat(1 / LN2), f32_splat(rounder));
-    f32v n = shifted(rounded, -rounder);
+    f32v rounded = f32_mul_add(x, f32_splat(1 / LN2), f32_splat(ROUNDER));
+    f32v n = shifted(rounded, -ROUNDER);
     /* ln 2 in two parts, the first so short that its product with n is exact. */
     f32v r = f32_mul_add(n, f32_splat(2.12194440e-4f), f32_mul_add(n, f32_splat(-0.693359375f), x));
     f32v curve = POLYNOMIAL(r, 0.00831247799f, 0.0418905511f, 0.166671163f, 0.499992288f);
@@ -58,13 +58,17 @@ INLINE f32v exp_less_one(f32v x) {
     return f32_mul_add(e.power, e.fraction, shifted(e.power, -1));
 }
 
-/* At 88.5 the power is infinite, so a large negative x gives exactly 0. */
-INLINE f32v sigmoid_of_negated(f32v minus_x) {
-    exponential e = split_exp(clamp_between(minus_x, -87, 88.5f), f32_splat(0));
-    return f32_reciprocal(f32_mul_add(e.power, shifted(e.fraction, 1), f32_splat(1)));
+/* exp(-x) = power * (q - u) / (q + u), a rational fit within 5e-7 that shares the sigmoid's own
+ * division. At -88.5 the power is infinite, so a large negative x gives exactly 0. */
+INLINE f32v f32_sigmoid(f32v x) {
+    x = clamp_between(x, -88.5f, 87);
+    f32v rounded = f32_mul_add(x, f32_splat(-1 / LN2), f32_splat(ROUNDER));
+    f32v power = f32_from_bits(i32_to_exponent(f32_bits(rounded)));
+    f32v r = f32_mul_add(shifted(rounded, -ROUNDER), f32_splat(LN2), x);
+    f32v q = f32_mul_add(r, r, f32_splat(12.0301445f)), u = scaled(r, 6.01503455f);
+    f32v sum = f32_add(q, u);
+    return f32_mul(sum, f32_reciprocal(f32_mul_add(power, f32_sub(q, u), sum)));
 }
-
-INLINE f32v f32_sigmoid(f32v x) { return sigmoid_of_negated(scaled(x, -1)); }
 
 INLINE f32v f32_tanh(f32v x) {
     f32v e = exp_less_one(clamp_between(f32_add(x, x), -20, 20));
@@ -93,8 +97,8 @@ INLINE f32v f32_gelu(f32v x) {
 
 /* 0.5 (1 + tanh z) is sigmoid(2 z). */
 INLINE f32v f32_gelu_tanh(f32v x) {
-    f32v minus_2z = f32_mul(x, POLYNOMIAL(f32_mul(x, x), -0.0713548163f, -1.59576912f));
-    return f32_mul(x, sigmoid_of_negated(minus_2z));
+    f32v twice_z = f32_mul(x, POLYNOMIAL(f32_mul(x, x), 0.0713548163f, 1.59576912f));
+    return f32_mul(x, f32_sigmoid(twice_z));
 }
 
 /* log(1 + x) = 2 artanh(x / (2 + x)), for x from -0.3 to 1. */

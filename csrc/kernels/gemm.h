@@ -5,7 +5,7 @@
  *       for each block of depth      so that the rows or the panel stay in L1
  *         for each panel             a strip of tiles
  *
- * A sum always runs through its depth in order, so blocks and threads never change a result.
+ * Threads divide only rows and panels, so they never change a result.
  */
 #pragma once
 
@@ -54,7 +54,7 @@ INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size
         .a_stride = m->a_stride,
         .b = m->b + (panel * p->depth + k) * PANEL_COLUMNS * item,
         .depth = min_size(p->block_depth, p->depth - k),
-        .start = k ? partials : m->bias + column * SUM_BYTES,
+        .start = k ? partials : m->bias ? m->bias + column * SUM_BYTES : NULL,
         .start_stride = k ? PANEL_SUM_BYTES : 0,
         .out = partials,
         .out_stride = PANEL_SUM_BYTES,
@@ -67,7 +67,8 @@ INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size
     s.out = m->out + column * out_item, s.out_stride = p->out_stride, s.epilogue = &p->epilogue;
     if (m->residual) s.residual = m->residual + column * SUM_BYTES, s.residual_stride = p->residual_stride;
     if (m->scales) s.scales = m->scales + column;
-    if (m->row_sums) s.row_sums = m->row_sums, s.weight_zero_points = m->weight_zero_points + column;
+    if (m->weight_zero_points) s.weight_zero_points = m->weight_zero_points + column;
+    s.row_sums = m->row_sums;
     if (columns % (PANEL_COLUMNS / 2))
         ragged_strip(multiply, s, rows, columns * out_item);
     else
@@ -115,9 +116,11 @@ static void gemm_block(const ao_gemm *p, const ao_task *task, size_t group, size
         m.a += row * p->a_stride;
     }
     /* Whatever lies past an int8 patch's real depth meets weights of 0, but must not be summed. */
-    if (m.weight_zero_points) {
+    if (m.weight_zero_points || p->weight_zero_point) {
         int32_t *row_sums = (int32_t *)(task->scratch + p->row_sums_offset);
         sum_byte_rows(row_sums, m.a, m.a_stride, rows, real_depth, true);
+        for (size_t i = 0; p->weight_zero_point && i < rows; i++)
+            row_sums[i] = (int32_t)((uint32_t)row_sums[i] * (uint32_t)p->weight_zero_point);
         m.row_sums = row_sums;
     }
     multiply_block(p, &m, rows, first_panel, end_panel);

@@ -5,7 +5,7 @@
 
 /* ---- Bytes. int8 is summed as uint8, with 128 taken back off for each item ---- */
 
-enum { MOST_BYTE_ADDITIONS = 256, BYTE_BAND_ROWS = 32 };
+enum { MOST_BYTE_ADDITIONS = 256, BYTE_BAND_ROWS = 32, SHORT_BYTE_ROW = 256 };
 
 INLINE int32_t sum_byte_row(const uint8_t *from, size_t count, bool is_signed) {
     const uint8_t flip = is_signed ? 0x80 : 0, *end = from + count;
@@ -25,9 +25,26 @@ INLINE int32_t sum_byte_row(const uint8_t *from, size_t count, bool is_signed) {
     return (int32_t)total;
 }
 
+/* A short row's last vector runs on into the next row, whose bytes are masked off. */
+INLINE void sum_byte_rows_as(int32_t *to, const uint8_t *from, ptrdiff_t stride, size_t rows, size_t count, bool is_signed) {
+    static const uint8_t edge[32] = {[0 ... 15] = 0xFF};
+    const uint8_t flip = is_signed ? 0x80 : 0;
+    size_t last = (count - 1) & ~(size_t)15, overrun = last + 16 - count;
+    bytes16 mask = bytes_load(edge + overrun);
+    size_t final_rows = stride > 0 && count <= SHORT_BYTE_ROW ? divide_up(overrun, (size_t)stride) : rows;
+    for (; rows > final_rows; rows--, from += stride) {
+        byte_sums sums = add_bytes(no_byte_sums(), bytes_and(bytes_xor(bytes_load(from + last), flip), mask));
+        for (size_t at = 0; at < last; at += 16) sums = add_bytes(sums, bytes_xor(bytes_load(from + at), flip));
+        *to++ = (int32_t)(total_byte_sums(sums) - (uint32_t)count * flip);
+    }
+    for (; rows; rows--, from += stride) *to++ = sum_byte_row(from, count, is_signed);
+}
+
 NOINLINE void sum_byte_rows(int32_t *to, const char *from, ptrdiff_t stride, size_t rows, size_t count, bool is_signed) {
-    for (const uint8_t *row = (const uint8_t *)from; rows--; row += stride)
-        *to++ = is_signed ? sum_byte_row(row, count, true) : sum_byte_row(row, count, false);
+    if (is_signed)
+        sum_byte_rows_as(to, (const uint8_t *)from, stride, rows, count, true);
+    else
+        sum_byte_rows_as(to, (const uint8_t *)from, stride, rows, count, false);
 }
 
 INLINE void add_byte_band(uint32_t *totals, const char *from, size_t stride, size_t rows, size_t vectors, uint8_t flip) {

@@ -5,7 +5,7 @@ enum { PANEL_COLUMNS = PANEL_VECTORS * LANES, HALF_PANEL_VECTORS = PANEL_VECTORS
 
 typedef struct {
     const char *a, *b;
-    const char *start; /* the bias, with a stride of 0, or the sums so far */
+    const char *start; /* the bias, with a stride of 0, or the sums so far; floats may have none */
     char *out;
     ptrdiff_t a_stride, start_stride, out_stride, residual_stride;
     size_t depth;
@@ -17,7 +17,8 @@ typedef struct {
 } strip;
 
 INLINE void skip_rows(strip *s, size_t rows) {
-    s->a += rows * s->a_stride, s->start += rows * s->start_stride, s->out += rows * s->out_stride;
+    s->a += rows * s->a_stride, s->out += rows * s->out_stride;
+    if (s->start) s->start += rows * s->start_stride;
     if (s->residual) s->residual += rows * s->residual_stride;
     if (s->row_sums) s->row_sums += rows;
 }
@@ -30,7 +31,7 @@ INLINE void float_tile(const strip *s, size_t rows, size_t vectors) {
     f32v sums[TILE_ROWS][PANEL_VECTORS];
     const float *a[TILE_ROWS], *b = (const float *)s->b;
     UNROLLED (i, rows) a[i] = (const float *)(s->a + i * s->a_stride);
-    FOR_TILE(i, j) sums[i][j] = f32_load((const float *)(s->start + i * s->start_stride) + j * LANES);
+    FOR_TILE(i, j) sums[i][j] = f32_splat(0);
 
     size_t k = 0, whole = s->depth - s->depth % TILE_DEPTH;
     for (; k < whole; k += TILE_DEPTH, b += TILE_DEPTH * PANEL_COLUMNS)
@@ -38,6 +39,10 @@ INLINE void float_tile(const strip *s, size_t rows, size_t vectors) {
     for (; k < s->depth; k++, b += PANEL_COLUMNS)
         FOR_TILE(i, j) sums[i][j] = f32_mul_add(f32_splat(a[i][k]), f32_load(b + j * LANES), sums[i][j]);
 
+    /* Added last: under a large bias, every product would be rounded at the bias's size. */
+    if (s->start)
+        FOR_TILE(i, j)
+            sums[i][j] = f32_add(sums[i][j], f32_load((const float *)(s->start + i * s->start_stride) + j * LANES));
     if (s->residual)
         FOR_TILE(i, j)
             sums[i][j] = f32_add(sums[i][j], f32_load((const float *)(s->residual + i * s->residual_stride) + j * LANES));
@@ -50,15 +55,24 @@ INLINE void float_tile(const strip *s, size_t rows, size_t vectors) {
     }
 }
 
-INLINE int8_range output_range(const ao_epilogue *epilogue) {
-    return make_int8_range(epilogue->zero_point, epilogue->lowest, epilogue->highest);
-}
-
-/* The one rule for 8-bit results: float32(sum) * scale, ties to even, the zero point, the clamp. */
-INLINE void requantize(char *to, const i32v sums[], const f32v scales[], size_t vectors, int8_range range) {
-    f32v x[8];
-    UNROLLED (j, vectors) x[j] = f32_mul(i32_to_f32(sums[j]), scales[j]);
-    store_int8((int8_t *)to, x, vectors, range, false);
+/* The one rule for 8-bit results: float32(sum) * scale, ties to even, the zero point, the clamp.
+ * Each of `rows` has `vectors` of sums, `pitch` apart. */
+INLINE void requantize(const ao_epilogue *epilogue, char *to, ptrdiff_t stride, const i32v *sums, size_t pitch,
+                       const float *channel_scales, size_t rows, size_t vectors) {
+    f32v scales[8], x[8];
+    UNROLLED (j, vectors) scales[j] = f32_load(channel_scales + j * LANES);
+#if HAS_DOT_PRODUCT
+    if (epilogue->is_bounded) {
+        int32_t zero_point = epilogue->zero_point;
+        UNROLLED (i, rows) requantize_bounded((int8_t *)to + i * stride, sums + i * pitch, scales, vectors, zero_point);
+        return;
+    }
+#endif
+    int8_range range = make_int8_range(epilogue->zero_point, epilogue->lowest, epilogue->highest);
+    UNROLLED (i, rows) {
+        UNROLLED (j, vectors) x[j] = f32_mul(i32_to_f32(sums[i * pitch + j]), scales[j]);
+        store_int8((int8_t *)to + i * stride, x, vectors, range, false);
+    }
 }
 
 /* The bias already holds the terms for a's zero point, which depend on the column alone. */
@@ -74,14 +88,14 @@ INLINE void int8_tile(const strip *s, size_t rows, size_t vectors, bool paired) 
         b += AO_INT8_DEPTH_STEP * PANEL_COLUMNS;
     } while ((k += AO_INT8_DEPTH_STEP) < s->depth);
 
-    if (s->row_sums)
+    if (s->weight_zero_points) {
         FOR_TILE(i, j)
             sums[i][j] = i32_sub(sums[i][j], i32_mul(i32_load(s->weight_zero_points + j * LANES), i32_splat(s->row_sums[i])));
+    } else if (s->row_sums) { /* already times the one zero point */
+        FOR_TILE(i, j) sums[i][j] = i32_sub(sums[i][j], i32_splat(s->row_sums[i]));
+    }
     if (s->scales) {
-        f32v scales[PANEL_VECTORS];
-        UNROLLED (j, vectors) scales[j] = f32_load(s->scales + j * LANES);
-        int8_range range = output_range(s->epilogue);
-        UNROLLED (i, rows) requantize(s->out + i * s->out_stride, sums[i], scales, vectors, range);
+        requantize(s->epilogue, s->out, s->out_stride, sums[0], PANEL_VECTORS, s->scales, rows, vectors);
     } else {
         FOR_TILE(i, j) i32_store((int32_t *)(s->out + i * s->out_stride) + j * LANES, sums[i][j]);
     }

@@ -102,6 +102,7 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
     float low = clamps ? p->activation.alpha : -INFINITY, high = clamps ? p->activation.beta : INFINITY;
     for (size_t channel = first; channel < end; channel += LANES) {
         f32v down[MAX_SIDE][MAX_TILE], m[MAX_SIDE], y[MAX_TILE];
+        f32v bias = f32_load((const float *)task->operands[3] + channel);
         const char *point = from + channel * sizeof(float);
         UNROLLED (j, side) {
             UNROLLED (i, side) m[i] = f32_load((const float *)point), point += stride;
@@ -111,7 +112,7 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
             UNROLLED (j, side) m[j] = down[j][i];
             interpolate_points(y, m, tile);
             if (residual) UNROLLED (j, tile) y[j] = f32_add(y[j], f32_load(addends[i][j] + channel));
-            UNROLLED (j, tile) f32_store(pixels[i][j] + channel, clamp_between(y[j], low, high));
+            UNROLLED (j, tile) f32_store(pixels[i][j] + channel, clamp_between(f32_add(y[j], bias), low, high));
         }
     }
     for (size_t i = 0; i < lines; i++)
@@ -133,7 +134,6 @@ INLINE void winograd_tiles(const ao_winograd *p, const ao_task *task, size_t til
                 .a = inputs + point * p->inputs_stride,
                 .a_stride = gemm->a_stride,
                 .b = task->operands[2] + point * padded_columns * gemm->depth * sizeof(float),
-                .bias = task->operands[3] + point * padded_columns * sizeof(float),
                 .partials = task->scratch + gemm->partials_offset,
             };
             multiply_block(gemm, &m, rows, task->column_begin, task->column_end);

@@ -5,6 +5,8 @@
 
 #include "portable_moves.h"
 
+#define HAS_DOT_PRODUCT 0
+
 enum {
     LANES = 8,
     PANEL_VECTORS = 2,
@@ -80,6 +82,7 @@ INLINE void bytes_store(void *to, bytes16 x) { _mm_storeu_si128(to, x); }
 INLINE bytes16 bytes_xor(bytes16 x, uint8_t mask) {
     return _mm_xor_si128(x, _mm_set1_epi8((char)mask));
 }
+INLINE bytes16 bytes_and(bytes16 a, bytes16 b) { return _mm_and_si128(a, b); }
 
 INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
     __m128 x = (__m128)a, y = (__m128)b;

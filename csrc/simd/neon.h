@@ -3,6 +3,8 @@
 
 #include "neon_base.h"
 
+#define HAS_DOT_PRODUCT 0
+
 enum { INT8_TILE_ROWS = 4, INT8_DEPTH_GROUP = 2, PAIRS_INT8_PRODUCTS = true };
 
 /* Two consecutive bytes, in every pair of lanes. */

@@ -154,6 +154,7 @@ typedef uint8x16_t bytes16;
 INLINE bytes16 bytes_load(const void *from) { return vld1q_u8(from); }
 INLINE void bytes_store(void *to, bytes16 x) { vst1q_u8(to, x); }
 INLINE bytes16 bytes_xor(bytes16 x, uint8_t mask) { return veorq_u8(x, vdupq_n_u8(mask)); }
+INLINE bytes16 bytes_and(bytes16 a, bytes16 b) { return vandq_u8(a, b); }
 
 INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
     switch (how) {

@@ -3,6 +3,8 @@
 
 #include "portable_moves.h"
 
+#define HAS_DOT_PRODUCT 0 /* neon_dot.h has the steps that this adds */
+
 enum {
     LANES = 1,
     PANEL_VECTORS = 4,
@@ -141,6 +143,11 @@ INLINE void bytes_store(void *to, bytes16 x) { memcpy(to, &x, sizeof x); }
 INLINE bytes16 bytes_xor(bytes16 x, uint8_t mask) {
     for (size_t i = 0; i < 16; i++) x.u8[i] ^= mask;
     return x;
+}
+
+INLINE bytes16 bytes_and(bytes16 a, bytes16 b) {
+    for (size_t i = 0; i < 16; i++) a.u8[i] &= b.u8[i];
+    return a;
 }
 
 INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
