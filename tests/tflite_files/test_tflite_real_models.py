@@ -1,4 +1,4 @@
-"""Real models against LiteRT. One small model of each precision is quick enough for emulation."""
+"""Real models against LiteRT. The small ones are quick enough for emulation."""
 
 import copy
 import json
@@ -166,6 +166,14 @@ def test_classifiers_choose_the_same_class(shared, name, data):
     for picture in [picture for picture, facts in pictures.items() if facts["imagenet_ids"]]:
         arrays = inputs_for(shared, name, data, picture)
         assert model(*arrays).argmax() == run_litert(data, arrays, "AUTO")[0].argmax(), picture
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v2_uint8"])
+def test_one_picture_in_uint8(shared, name, data):
+    """No uint8 model is small, so emulation gets a single run, without a peer."""
+    (scores,) = run_armops(data, inputs_for(shared, name, data, "macaw.jpg"))
+    labels = (shared / "pictures/imagenet_labels.txt").read_text().splitlines()
+    assert labels[scores.argmax() - 1] == "macaw"
 
 
 @models([SEGMENTER])

@@ -28,14 +28,15 @@ class Detector(NamedTuple):
     classes_per_detection: int
     detections_per_class: int | None  # None to suppress across classes
 
-    def detect(self, encodings: Array, scores: Array, anchors: Array) -> Array:
+    def detect(self, encodings: Array, scores: Array, anchors: Array, ranks: Array) -> Array:
+        """Boxes compete within each column of `ranks`: a class's scores, or each box's best."""
         rows = np.zeros((self.max_detections, self.classes_per_detection, 7), np.float32)
         if self.detections_per_class is None:
-            chosen, _ = self._select(encodings, scores.max(axis=1, keepdims=True), anchors)
+            chosen, _ = self._select(encodings, ranks, anchors)
             classes = np.argsort(-scores[chosen], kind="stable")[:, : self.classes_per_detection]
             found = rows[: len(chosen), : classes.shape[1]]
         else:
-            chosen, classes = self._select(encodings, scores, anchors)
+            chosen, classes = self._select(encodings, ranks, anchors)
             classes, found = classes[:, None], rows.reshape(-1, 1, 7)[: len(chosen)]
         found[..., :4] = self._decode(encodings[chosen], anchors[chosen])[:, None]
         found[..., 4], found[..., 5] = classes, scores[chosen[:, None], classes]
@@ -130,6 +131,7 @@ def detection_post_process(
     ]
     for operand in inputs:
         require_dtype("an input without a scale", operand, FLOAT)
+    inputs.append(inputs[1] if use_regular_nms else graph.reduce("max", inputs[1], [1]))
     rows = graph.host("DetectionPostProcess", detector.detect, inputs, (length, 7), FLOAT)
     boxes, classes, best_scores, counts = layout.split(rows, [4, 1, 1, 1], 1)
     return [
