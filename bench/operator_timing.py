@@ -7,6 +7,7 @@ import json
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -71,12 +72,12 @@ def seconds_each(work: Work, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def time_by_clock(works: dict[str, Work]) -> None:
+def time_by_clock(
+    works: dict[str, Work], turn: Callable[[Work, int], float] = seconds_each
+) -> None:
     """Rounds are interleaved, so that a busy spell slows every contender alike."""
     calls = {name: int(ROUND_SECONDS / seconds_each(work, 2)) + 1 for name, work in works.items()}
-    rounds = [
-        {name: seconds_each(works[name], calls[name]) for name in works} for _ in range(ROUNDS)
-    ]
+    rounds = [{name: turn(works[name], calls[name]) for name in works} for _ in range(ROUNDS)]
     for name in works:
         median = statistics.median(times[name] for times in rounds)
         print(json.dumps({"name": name, "ms": 1000 * median}))
