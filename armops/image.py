@@ -1,5 +1,6 @@
 """A camera frame to a model's input in one pass: resize, crop or letterbox, order and normalise."""
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from armops.graph import Array
 from armops.graph.source import TensorInfo
 from armops.graph.tensor import FLOAT, INT8, UINT8
 from armops.plan import Plan, Workspaces
-from armops.plan.arithmetic import Scaling, format_of
+from armops.plan.arithmetic import PLAIN, Scaling, format_of
 from armops.plan.builder import Builder, constant
 from armops.plan.copying import copy
 from armops.plan.steps import Grid
@@ -23,6 +24,8 @@ from armops.shapes import Shape, Sizes
 __all__ = ["Placement", "placement", "prepare", "to_input"]
 
 MAX_SIDE = 1 << 15
+_FITS = ("stretch", "crop", "letterbox")
+_CYCLES_PER_SAMPLE = 8
 _LUMA = (0.299, 0.587, 0.114)  # of red, green and blue, by ITU-R BT.601
 _LINE = np.dtype(
     [("upper", np.intp), ("lower", np.intp), ("out", np.intp), ("weight", "f4"), ("plane", "u4")]
@@ -44,7 +47,7 @@ def placement(frame_size: Sizes, size: Sizes, fit: str = "stretch") -> Placement
     """Where `prepare` puts a frame. Sizes are (height, width)."""
     old, new = check.per_axis("frame_size", frame_size, 2, 1), check.per_axis("size", size, 2, 1)
     scales = [n / o for n, o in zip(new, old, strict=True)]
-    if check.choice("fit", fit, ("stretch", "crop", "letterbox")) == "stretch":
+    if check.choice("fit", fit, _FITS) == "stretch":
         return Placement(scales[0], scales[1], 0, 0)
     scale = max(scales) if fit == "crop" else min(scales)
     height, width = (max(round(length * scale), 1) for length in old)
@@ -64,23 +67,43 @@ class _Recipe(NamedTuple):
     dtype: np.dtype[Any]
     quantization: Quantization | None
 
+    @property
+    def affine(self) -> Array:
+        """Each channel's gain, then each one's bias."""
+        gains = 1 / np.array(self.std)
+        return np.stack([gains, -np.array(self.mean) * gains])
 
-def _samples(
-    old: int, new: int, scale: float, offset: float, stride: int
-) -> tuple[range, Array, Array]:
-    """The outputs that the frame covers, and for each its two byte offsets and their weight."""
+
+class _Samples(NamedTuple):
+    """How one axis of the result reads the frame."""
+
+    covered: range  # the rest is the letterbox's border
+    neighbours: Array  # for each covered output, two byte offsets
+    weights: Array  # of the second neighbour
+
+
+def _samples(old: int, new: int, scale: float, offset: float, stride: int) -> _Samples:
     covered = range(max(int(offset), 0), min(int(offset) + round(old * scale), new))
     positions = np.clip((np.array(covered) - offset + 0.5) / scale - 0.5, 0, old - 1)
     neighbours = np.stack([np.floor(positions), np.ceil(positions)], -1).astype(np.intp)
-    return covered, neighbours * stride, positions - np.floor(positions)
+    return _Samples(covered, neighbours * stride, positions - np.floor(positions))
 
 
-def _channels(recipe: _Recipe, count: int) -> tuple[list[int], list[int], tuple[float, ...]]:
-    """The frame's channel for each of the result's, and the terms of a weighted sum around it."""
-    rgb = [0, 0, 0] if count < 3 else [0, 1, 2] if recipe.source == "rgb" else [2, 1, 0]
-    if recipe.order == "grey":
-        return ([0], [0], (1.0,)) if count < 3 else ([0], rgb, _LUMA)
-    return rgb if recipe.order == "rgb" else rgb[::-1], [0], (1.0,)
+class _Colours(NamedTuple):
+    """Channel c of the result is the weighted sum of the bytes at `offsets[c] + terms`."""
+
+    offsets: Array
+    terms: list[int]
+    weights: tuple[float, ...]
+
+
+def _colours(recipe: _Recipe, count: int, stride: int) -> _Colours:
+    places = (0, 0, 0) if count < 3 else (0, 1, 2) if recipe.source == "rgb" else (2, 1, 0)
+    rgb = [place * stride for place in places]
+    if recipe.order != "grey":
+        return _Colours(np.array(rgb if recipe.order == "rgb" else rgb[::-1], np.intp), [0], (1.0,))
+    terms, weights = ([0], (1.0,)) if count < 3 else (rgb, _LUMA)
+    return _Colours(np.zeros(1, np.intp), terms, weights)
 
 
 def _in_blocks(values: Array) -> Array:
@@ -88,62 +111,72 @@ def _in_blocks(values: Array) -> Array:
     return np.pad(values.astype(FLOAT), [(0, 0)] * (values.ndim - 1) + [(0, padding)])
 
 
+def _lines(pixels: View, rows: _Samples, first_column: int, plane_offsets: Array) -> Array:
+    """Where each of the kernel's lines reads and writes."""
+    planes = np.arange(len(plane_offsets))
+    lines = np.zeros((len(rows.covered), len(planes)), _LINE)
+    lines["upper"] = rows.neighbours[:, :1] + plane_offsets
+    lines["lower"] = rows.neighbours[:, 1:] + plane_offsets
+    lines["weight"], lines["plane"] = rows.weights[:, None], planes
+    down, across, deep = pixels.strides
+    lines["out"] = np.array(rows.covered)[:, None] * down + first_column * across + planes * deep
+    return lines
+
+
+def _resample(
+    builder: Builder, pixels: View, frame: View, rows: _Samples, columns: _Samples, recipe: _Recipe
+) -> None:
+    """A line is one plane's pixels or, with channels last, all the channels of each in turn."""
+    colours = _colours(recipe, frame.shape[2], frame.strides[2])
+    # By plane, then by item of a pixel: one of the two axes has size 1.
+    offsets = colours.offsets[None] if recipe.channels_last else colours.offsets[:, None]
+    planes, per_pixel = offsets.shape
+    lines = _lines(pixels, rows, columns.covered.start, offsets[:, 0])
+    affine = recipe.affine.reshape(2, planes, per_pixel).transpose(1, 0, 2)
+    tables = (
+        lines.view(np.uint8),
+        columns.neighbours[:, None] + (offsets[0] - offsets[0, 0])[:, None],
+        _in_blocks(columns.weights.repeat(per_pixel)),
+        _in_blocks(np.tile(affine, len(columns.covered))),
+    )
+    quantization = recipe.quantization
+    parameters = {
+        "items": len(columns.covered) * per_pixel,
+        "terms": len(colours.terms),
+        "term_offsets": colours.terms,
+        "term_weights": colours.weights,
+        "format": format_of(pixels, Scaling.storing(quantization) if quantization else PLAIN),
+    }
+    operands = [pixels, frame, *(constant(np.ascontiguousarray(table)) for table in tables)]
+    cycles = pixels.size * _CYCLES_PER_SAMPLE * len(colours.terms)
+    builder.run("image", parameters, operands, Grid(lines.size, 1, cycles))
+
+
+def _fill_border(builder: Builder, pixels: View, covered: list[range], recipe: _Recipe) -> None:
+    gains, biases = recipe.affine
+    colour = np.array(recipe.fill) * gains + biases
+    quantization = recipe.quantization
+    stored = constant(quantization.quantize(colour) if quantization else colour, recipe.dtype)
+    for axis, inside in enumerate(covered):
+        for side in (range(inside.start), range(inside.stop, recipe.size[axis])):
+            if side:
+                copy(builder, pixels.take(axis, side), stored)
+
+
 @lru_cache(16)
 def _plan(shape: Shape, strides: Shape, recipe: _Recipe, backend: Backend) -> Plan:
     """The plan's input is the frame's bytes, from the lowest address that it touches."""
+    (height, width), count = recipe.size, len(recipe.mean)
     where = placement(shape[:2], recipe.size, recipe.fit)
-    rows, above, down = _samples(shape[0], recipe.size[0], where.scale_y, where.top, strides[0])
-    columns, beside, across = _samples(
-        shape[1], recipe.size[1], where.scale_x, where.left, strides[1]
-    )
-    picked, terms, weights = _channels(recipe, shape[2])
-    count, offsets = len(picked), np.array(picked, np.intp) * strides[2]
-    gains = 1 / np.array(recipe.std)
-    biases = -np.array(recipe.mean) * gains
-    out_shape = (1, *recipe.size, count) if recipe.channels_last else (1, count, *recipe.size)
-    out = View.dense(Buffer(0, FIRST_ARGUMENT + 1), out_shape, recipe.dtype)
-    pixels = out.at(0) if recipe.channels_last else out.at(0).move_axis(0, -1)
-
-    # A line of the result is one plane's pixels, or all the channels of its pixels in turn.
-    planes, per_pixel = (1, count) if recipe.channels_last else (count, 1)
-    lines = np.zeros((len(rows), planes), _LINE)
-    lines["upper"], lines["lower"] = above[:, :1], above[:, 1:]
-    lines["weight"], lines["plane"] = down[:, None], np.arange(planes)
-    lines["out"] = np.array(rows)[:, None] * pixels.strides[0] + columns.start * pixels.strides[1]
-    lines["out"] += np.arange(planes) * pixels.strides[2]
-    items = beside[:, None] + offsets[:per_pixel, None] * recipe.channels_last
-    if not recipe.channels_last:
-        lines["upper"] += offsets
-        lines["lower"] += offsets
-    affine = np.stack([gains, biases]).reshape(2, planes, per_pixel).transpose(1, 0, 2)
-    tables = (
-        lines.view(np.uint8),
-        items,
-        _in_blocks(across.repeat(per_pixel)),
-        _in_blocks(np.tile(affine, len(columns))),
-    )
-
-    builder, quantization = Builder(backend), recipe.quantization
-    if (len(rows), len(columns)) != recipe.size:
-        border = np.array(recipe.fill) * gains + biases
-        stored = constant(
-            border if quantization is None else quantization.quantize(border), recipe.dtype
-        )
-        for axis, covered in enumerate((rows, columns)):
-            copy(builder, pixels.take(axis, range(covered.start)), stored)
-            copy(builder, pixels.take(axis, range(covered.stop, recipe.size[axis])), stored)
-    parameters = {
-        "items": len(columns) * per_pixel,
-        "terms": len(terms),
-        "term_offsets": [term * strides[2] for term in terms],
-        "term_weights": weights,
-        "format": format_of(
-            out, Scaling() if quantization is None else Scaling.storing(quantization)
-        ),
-    }
+    rows = _samples(shape[0], height, where.scale_y, where.top, strides[0])
+    columns = _samples(shape[1], width, where.scale_x, where.left, strides[1])
     frame = View(Buffer(0, FIRST_ARGUMENT), -_lowest_offset(shape, strides), shape, strides, UINT8)
-    operands = [out, frame, *(constant(np.ascontiguousarray(table)) for table in tables)]
-    builder.run("image", parameters, operands, Grid(lines.size, 1, out.size * 8 * len(terms)))
+    out_shape = (1, height, width, count) if recipe.channels_last else (1, count, height, width)
+    out = View.dense(Buffer(0, FIRST_ARGUMENT + 1), out_shape, recipe.dtype).at(0)
+    pixels = out if recipe.channels_last else out.move_axis(0, -1)
+    builder = Builder(backend)
+    _fill_border(builder, pixels, [rows.covered, columns.covered], recipe)
+    _resample(builder, pixels, frame, rows, columns, recipe)
     return Plan(builder.steps, [UINT8], [(out_shape, recipe.dtype)], backend, None)
 
 
@@ -163,14 +196,30 @@ def _span(frame: Array) -> Array:
 def _per_channel(name: str, value: ArrayLike, count: int) -> tuple[float, ...]:
     given: Any = value if check.is_sequence(value) else [value]
     numbers = tuple(check.real(name, number) for number in given)
-    if (
-        len(numbers) not in (1, count)
-        or not np.isfinite(numbers).all()
-        or (name == "std" and 0 in numbers)
-    ):
-        kind = "finite and not 0" if name == "std" else "finite"
-        raise ValueError(f"{name} must be 1 or {count} numbers, {kind}, got {value!r}")
+    if len(numbers) not in (1, count) or not all(map(math.isfinite, numbers)):
+        raise ValueError(f"{name} must be one finite number or {count}, got {value!r}")
     return numbers * (count // len(numbers))
+
+
+def _pixels(frame: ArrayLike) -> Array:
+    pixels = np.asarray(frame)
+    if pixels.dtype != UINT8:
+        raise TypeError(f"frame must be uint8, got {pixels.dtype}")
+    if pixels.ndim not in (2, 3) or not pixels.size or pixels.shape[2:] > (4,):
+        raise ValueError(f"frame must be (H, W) or (H, W, 1 to 4), not empty, got {pixels.shape}")
+    return np.atleast_3d(pixels)
+
+
+def _storage(dtype: np.dtype[Any], quantization: Quantization | None) -> Quantization | None:
+    if dtype not in (FLOAT, INT8, UINT8):
+        raise TypeError(f"dtype must be float32, int8 or uint8, got {dtype}")
+    if quantization is None:
+        return None if dtype == FLOAT else Quantization.of(dtype, 1)
+    if not isinstance(quantization, Quantization):
+        raise TypeError(f"quantization must be an input's .quantization, got {quantization!r}")
+    if quantization.dtype != dtype or quantization.axis is not None:
+        raise ValueError(f"quantization must have one scale and dtype {dtype}, got {quantization}")
+    return quantization
 
 
 def prepare(
@@ -195,23 +244,11 @@ def prepare(
     in the result's `order`: "rgb", "bgr" or "grey". An 8-bit `dtype` is rounded and saturated,
     through `quantization` if there is one.
     """
-    pixels = np.asarray(frame)
-    if pixels.dtype != UINT8:
-        raise TypeError(f"frame must be uint8, got {pixels.dtype}")
-    if pixels.ndim not in (2, 3) or not pixels.size or pixels.shape[2:] > (4,):
-        raise ValueError(f"frame must be (H, W) or (H, W, 1 to 4), not empty, got {pixels.shape}")
-    pixels = np.atleast_3d(pixels)
-    dtype = np.dtype(dtype)
-    if dtype not in (FLOAT, INT8, UINT8):
-        raise TypeError(f"dtype must be float32, int8 or uint8, got {dtype}")
-    if quantization is None and dtype != FLOAT:
-        quantization = Quantization.of(dtype, 1)
-    if quantization is not None and (quantization.dtype != dtype or quantization.axis is not None):
-        raise ValueError(f"quantization must have one scale and dtype {dtype}, got {quantization}")
+    pixels, dtype = _pixels(frame), np.dtype(dtype)
     count = 1 if check.choice("order", order, ("rgb", "bgr", "grey")) == "grey" else 3
     recipe = _Recipe(
         check.per_axis("size", size, 2, 1),
-        check.choice("fit", fit, ("stretch", "crop", "letterbox")),
+        check.choice("fit", fit, _FITS),
         check.choice("source", source, ("rgb", "bgr")),
         order,
         _per_channel("mean", mean, count),
@@ -219,8 +256,10 @@ def prepare(
         _per_channel("fill", fill, count),
         check.flag("channels_last", channels_last),
         dtype,
-        quantization,
+        _storage(dtype, quantization),
     )
+    if 0 in recipe.std:
+        raise ValueError(f"std must not be 0, got {std!r}")
     if max(recipe.size) > MAX_SIDE:
         raise ValueError(f"size must be at most {MAX_SIDE} on each side, got {recipe.size}")
     plan = _plan(pixels.shape, pixels.strides, recipe, settings.backend)
@@ -246,13 +285,11 @@ def to_input(frame: ArrayLike, info: TensorInfo, **options: Any) -> Array:
         "size", [n if isinstance(n, int) else m for n, m in zip(sides, own, strict=False)]
     )
     options.setdefault("order", "grey" if count == 1 else "rgb")
-    if info.dtype.kind != "f":
-        options.setdefault("dtype", info.dtype if info.dtype == INT8 else UINT8)
-        if "mean" in options or "std" in options:
-            options.setdefault("quantization", info.quantization)
-        elif info.dtype == INT8:
-            options.setdefault("quantization", Quantization.of(INT8, 1, -128))
+    if info.dtype in (INT8, UINT8) and options.setdefault("dtype", info.dtype) == info.dtype:
+        raw = Quantization.of(info.dtype, 1, np.iinfo(info.dtype).min)
+        is_normalised = "mean" in options or "std" in options
+        options.setdefault("quantization", info.quantization if is_normalised else raw)
     batch = prepare(frame, size, **options)
-    if info.dtype.kind in "iu":
-        batch = batch.astype(info.dtype, copy=False)  # MoveNet takes its pixels as int32
+    if info.dtype.kind in "iu" and "dtype" not in options:  # MoveNet takes its pixels as int32
+        batch = np.rint(batch).astype(info.dtype)
     return batch if len(shape) == 4 else batch.reshape(batch.shape[1:])

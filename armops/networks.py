@@ -19,11 +19,20 @@ from armops.tracing import trace
 Weights = Callable[[Shape], tuple[Array, Array]]
 
 # (expansion, channels, blocks, the first block's stride), from Sandler et al., 2018.
-_STAGES = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1))  # fmt: skip
+_STAGES = (
+    (1, 16, 1, 1),
+    (6, 24, 2, 2),
+    (6, 32, 3, 2),
+    (6, 64, 4, 2),
+    (6, 96, 3, 1),
+    (6, 160, 3, 2),
+    (6, 320, 1, 1),
+)
 
 # Seeded weights keep activations near unit size, so these ranges need no calibration.
 _AFTER_RELU6 = {"out_scale": 6 / 255, "out_zero_point": -128}
 _SIGNED = {"out_scale": 16 / 127, "out_zero_point": 0}
+_LOGITS: dict[str, Any] = {"out_scale": 6 / 127, "out_zero_point": 0}
 
 
 def _seeded(seed: int) -> Weights:
@@ -80,7 +89,7 @@ def mobilenet_v2(
                 x = add(x, y, **layers.output()) if stride == 1 and channels == outputs else y
                 channels = outputs
         x = flatten(global_avg_pool2d(layers.conv(x, (1280, channels, 1, 1)), channels_last=True))
-        logits = linear(x, *layers.parameters(x, (1000, 1280)), **layers.output())
+        logits = linear(x, *layers.parameters(x, (1000, 1280)), **(_LOGITS if quantized else {}))
         return logits.dequantize() if quantized else logits
 
     return trace(network, np.empty((1, size, size, 3), np.float32))

@@ -64,8 +64,8 @@ class _Recording:
         return traced[0] if isinstance(result, Operand) else tuple(traced)
 
 
-def _same(x: Operand) -> Operand:
-    return x
+def _same(*tensors: Tensor) -> Sequence[Tensor]:
+    return tensors
 
 
 def _reshape(x: Operand, shape: Shape) -> Operand:
@@ -76,22 +76,28 @@ def _permute(x: Operand, axes: Shape) -> Operand:
     return Operand(graph.transpose(x.tensor, axes or range(x.tensor.ndim)[::-1]), x.per_tensor("x"))
 
 
+def _as_slice(part: Any) -> slice:
+    if isinstance(part, slice):
+        return part
+    index = check.integer("an index of a traced array, unless a slice, ... or None,", part)
+    return slice(index, index + 1 or None)
+
+
 def _index(x: Operand, key: tuple[Any, ...]) -> Operand:
-    if not all(
-        part is None or part is ... or isinstance(part, int | np.integer | slice) for part in key
-    ):
-        raise TypeError(f"a traced array takes ints, slices, ... and None as indices, got {key!r}")
-    shape = np.broadcast_to(0, x.tensor.shape)[key].shape
     parts = [part for part in key if part is not None]
-    gap = next((index for index, part in enumerate(parts) if part is ...), len(parts))
+    gap = next((place for place, part in enumerate(parts) if part is ...), len(parts))
     cuts = {
-        index if index < gap else index - len(parts): part
-        if isinstance(part, slice)
-        else slice(part, part + 1 or None)
-        for index, part in enumerate(parts)
+        place if place < gap else place - len(parts): _as_slice(part)
+        for place, part in enumerate(parts)
         if part is not ...
     }
+    shape = np.broadcast_to(0, x.tensor.shape)[key].shape
     return _reshape(Operand(graph.sliced(x.tensor, cuts), x.quantization), shape)
+
+
+def _spread(name: str, arguments: tuple[Any, ...]) -> Shape:
+    """As in NumPy, ints may come one by one or as a sequence."""
+    return check.integers(name, arguments[0] if len(arguments) == 1 else arguments)
 
 
 def _operator(
@@ -142,14 +148,10 @@ class Traced(Symbol):
         return quantization
 
     def reshape(self, *shape: Any) -> Any:
-        return call(
-            _reshape, (self,), (check.integers("shape", shape[0] if len(shape) == 1 else shape),)
-        )
+        return call(_reshape, (self,), (_spread("shape", shape),))
 
     def transpose(self, *axes: Any) -> Any:
-        return call(
-            _permute, (self,), (check.integers("axes", axes[0] if len(axes) == 1 else axes),)
-        )
+        return call(_permute, (self,), (_spread("axes", axes),))
 
     def dequantize(self) -> Any:
         return elementwise.dequantize(self)
@@ -170,7 +172,7 @@ class Traced(Symbol):
     def _has_no_values(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TypeError("a traced array has no values yet: pass it only to armops operators")
 
-    __array__ = __bool__ = __float__ = __iter__ = __eq__ = _has_no_values  # type: ignore[assignment]
+    __array__ = __bool__ = __float__ = __iter__ = __eq__ = _has_no_values
 
 
 def _info(name: str, operand: Operand) -> TensorInfo:
@@ -185,6 +187,20 @@ def _input_names(function: Callable[..., Any], examples: Sequence[Any]) -> list[
         many = signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL
         names += [f"{name}_{index}" for index in range(len(given))] if many else [name]
     return names
+
+
+def _by_name(result: Any, inputs: Sequence[Traced]) -> Mapping[str, Any]:
+    if isinstance(result, tuple | list):
+        result = {f"output_{index}": value for index, value in enumerate(result)}
+    outputs = result if isinstance(result, Mapping) else {"output": result}
+    if not outputs or any(value is None for value in outputs.values()):
+        raise TypeError("a traced function must return an array, or a tuple or dict of them")
+    for name in outputs:
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"an output's name must be a string that is not empty, got {name!r}")
+        if any(name == x.name for x in inputs):
+            raise ValueError(f"{name!r} names both an input and an output")
+    return outputs
 
 
 def trace(
@@ -204,21 +220,14 @@ def trace(
         array, quantization = split(example)
         operand = Operand(graph.placeholder(array.shape, native_dtype(array.dtype)), quantization)
         inputs.append(Traced(recording, name, operand))
-    result = function(*inputs)
-    if isinstance(result, tuple | list):
-        result = {f"output_{index}": value for index, value in enumerate(result)}
-    outputs = []
-    for name, value in (result if isinstance(result, Mapping) else {"output": result}).items():
-        source_name, returned = recording.named(value)
-        if returned is None:
-            raise TypeError(f"a traced function must return arrays, got None for {name!r}")
-        if any(name == x.name for x in inputs):
-            raise ValueError(f"{name!r} names both an input and an output")
-        same = partial(_replay, _same, [None], ())
-        recording.instructions.append(Instruction("output", name, same, (source_name,), (name,)))
-        outputs.append(_info(name, returned))
-    infos = [_info(x.name, x.operand) for x in inputs]
+    outputs = _by_name(function(*inputs), inputs)
+    names, operands = zip(*map(recording.named, outputs.values()), strict=True)
     source = Source(
-        infos, outputs, recording.constants, recording.instructions, {}, not recording.reads_shapes
+        [_info(x.name, x.operand) for x in inputs],
+        list(map(_info, outputs, operands)),
+        recording.constants,
+        [*recording.instructions, Instruction("output", "output", _same, names, tuple(outputs))],
+        metadata={},
+        resizable=not recording.reads_shapes,
     )
     return Model(source, threads, precision)
