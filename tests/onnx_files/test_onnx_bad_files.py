@@ -25,6 +25,7 @@ from armops.formats.common.limits import MAX_NESTING
 
 X = floats(1, 2, 6, 6)
 FEEDS = {"x": X}
+OWN_RESULT = graph([node("Neg", ["y"], ["t"])], outputs={"t": np.float32})
 
 
 def small_network():
@@ -104,6 +105,7 @@ def test_errors_hold_no_control_characters(bad):
         ([node("Neg", ["x"], ["y"]), node("Abs", ["x"], ["y"])], "'y' twice"),
         ([node("Neg", ["y"], ["t"]), node("Abs", ["t"], ["y"])], "cycle"),
         ([node("If", ["x"], ["y"])], "two branches"),
+        ([node("If", ["x"], ["y"], then_branch=OWN_RESULT, else_branch=OWN_RESULT)], "cycle"),
         ([node("Shape", ["x"], ["y"])], "declared as float32"),
     ],
 )

@@ -110,6 +110,15 @@ def test_an_output_may_be_an_input_a_weight_or_another_node_s_input():
     assert_same(results.values(), [np.exp(-X), X, ints(4, 5), -X])
 
 
+def test_outputs_may_be_left_out():
+    nodes = [
+        node("Split", ["x"], ["", "t", ""], axis=1),
+        node("BatchNormalization", ["t", "one", "one", "one", "one"], ["y", "", ""], epsilon=0.0),
+    ]
+    proto = model(nodes, {"x": X}, weights={"one": np.float32([1])})
+    assert_same(run(proto, {"x": X}), [X[:, 1:2]])
+
+
 def test_half_precision_graphs_are_computed_in_float32():
     x, w = X.astype(np.float16), floats(3, 4).astype(np.float16)
     nodes = [node("MatMul", ["x", "w"], ["t"]), node("Sigmoid", ["t"], ["y"])]

@@ -50,7 +50,7 @@ def test_every_version_of_an_operator_has_its_inputs_attributes_and_defaults():
     lacking = set()
     for spec, operator in schemas():
         inputs = ["x"] * min(spec.max_input, 20)
-        objections = operator.objections(inputs, 1, dict.fromkeys(spec.attributes))
+        objections = operator.objections(inputs, ["y"], dict.fromkeys(spec.attributes))
         lacking |= {f"{spec.name} {text}" for text in objections if not text.endswith("=None")}
         for name, parameter in signature(operator.translate).parameters.items():
             attribute = spec.attributes.get(name)

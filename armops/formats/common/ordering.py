@@ -9,6 +9,8 @@ from armops.formats.common.indexing import gather_elements
 from armops.formats.common.layout import squeeze, with_size
 from armops.graph import Array, Tensor
 
+_BOXES_AT_ONCE = 64  # most searches end in the first few blocks, and never look at the rest
+
 
 def _extreme_position(x: Array, axis: Array, largest: Array, last: Array) -> Array:
     find, along = np.argmax if largest else np.argmin, int(axis)
@@ -67,22 +69,37 @@ def cumsum(x: Tensor, axis: int, exclusive: bool = False, reverse: bool = False)
     return graph.sliced(sums, direction)
 
 
+def _clashes(first: Array, second: Array, max_overlap: float) -> Array:
+    """For each box of `first`, a row that says which of `second` it overlaps too much."""
+    a, b = first.T[:, :, None], np.ascontiguousarray(second.T)[:, None]
+    with np.errstate(all="ignore"):
+        shared = _area(np.maximum(a[:2], b[:2]), np.minimum(a[2:], b[2:]))
+        overlap = shared / (_area(a[:2], a[2:]) + _area(b[:2], b[2:]) - shared)
+    return np.asarray(overlap > first.dtype.type(max_overlap))  # 0 / 0 is no overlap
+
+
+def _area(low: Array, high: Array) -> Array:
+    height, width = np.maximum(high - low, 0)
+    return np.asarray(height * width)
+
+
 def non_max_suppression(boxes: Array, scores: Array, limit: int, max_overlap: float) -> Array:
     """The indices of up to `limit` boxes, best first, by greedy selection.
 
     Boxes are rows of (low y, low x, high y, high x). A box is dropped if its intersection over
     union with a kept one exceeds `max_overlap`; one without area overlaps nothing.
     """
-    waiting = np.argsort(-scores, kind="stable")
-    low, high = boxes[:, :2], boxes[:, 2:]
-    areas = np.maximum(high - low, 0).prod(axis=1)
+    ranked = np.argsort(-scores, kind="stable")
     kept: list[int] = []
-    while waiting.size and len(kept) < limit:
-        best, waiting = waiting[0], waiting[1:]
-        kept.append(best)
-        sides = np.minimum(high[waiting], high[best]) - np.maximum(low[waiting], low[best])
-        shared = np.maximum(sides, 0).prod(axis=1)
-        with np.errstate(all="ignore"):
-            overlap = shared / (areas[waiting] + areas[best] - shared)
-        waiting = waiting[~(overlap > boxes.dtype.type(max_overlap))]  # 0 / 0 is no overlap
-    return np.array(kept, np.int64)
+    for start in range(0, len(ranked), _BOXES_AT_ONCE):
+        if len(kept) >= limit:
+            break
+        block = ranked[start : start + _BOXES_AT_ONCE]
+        if kept:
+            block = block[~_clashes(boxes[kept], boxes[block], max_overlap).any(axis=0)]
+        dropped = np.zeros(len(block), np.bool_)
+        for place, clashing in enumerate(_clashes(boxes[block], boxes[block], max_overlap)):
+            if not dropped[place]:
+                kept.append(block[place])
+                dropped |= clashing
+    return np.array(kept[:limit], np.int64)

@@ -73,11 +73,11 @@ class Program:
         self._weights = Weights(folder)
         self._functions = functions_of(model)
         check_extent(model.graph, self._functions)
-        self._names = {"", *reserved}
+        self._names = set(reserved)
 
     def define(self, name: bytes, scope: Scope) -> str:
         unique = text(name)
-        while unique in self._names:
+        while unique and unique in self._names:
             unique += f"#{len(self._names)}"
         self._names.add(unique)
         scope.bind(name, unique)
@@ -113,18 +113,13 @@ class Program:
     def _add_operator(
         self, node: Node, inputs: tuple[str, ...], attributes: dict[bytes, Message], scope: Scope
     ) -> None:
-        operator = (
-            find(node.operator, scope.opsets[node.domain]) if node.domain in scope.opsets else None
-        )
+        operator = find(node.operator, scope.opsets.get(node.domain, 0))
         if operator is None:
             self._add_unsupported(node, scope)
             return
         outputs = self._define_outputs(node, scope)
-        # Outputs left out at the end are not asked for, though a split still counts them.
-        while len(outputs) > 1 and not node.outputs[len(outputs) - 1] and node.operator != "Split":
-            outputs = outputs[:-1]
         values = {text(name): self._value(attribute) for name, attribute in attributes.items()}
-        objections = list(operator.objections(inputs, len(outputs), values))
+        objections = list(operator.objections(inputs, outputs, values))
         for objection in objections:
             self.unsupported.add(f"{node.operator} {objection}")
         if objections or not outputs:
@@ -163,19 +158,22 @@ class Program:
                 f"If '{printable(node.label)}' must have one condition, and two branches that each"
                 " make all of its outputs"
             )
-        exits = []
-        for branch in branches:
-            start = len(self.instructions)
-            self.instructions.append(Jump(-1))  # over this branch, once its end is known
-            results = self.add_graph(branch, _inside(scope))
-            exits.append((start, len(self.instructions), tuple(results)))
-            self.instructions.append(Jump(-1))  # hands the results on, once they have names
         outputs = self._define_outputs(node, scope)
-        for _, end, handed in exits:
-            self.instructions[end] = Instruction("If", node.label, _forward, handed, outputs)
-        (then_start, _, _), (else_start, _, _) = exits
-        self.instructions[then_start] = Jump(else_start + 1, unless=inputs[0])
-        self.instructions[else_start] = Jump(len(self.instructions))
+        test, between = [
+            self._add_branch(branch, node.label, outputs, scope) for branch in branches
+        ]
+        self.instructions[test] = Jump(between + 1, unless=inputs[0])
+        self.instructions[between] = Jump(len(self.instructions))
+
+    def _add_branch(
+        self, graph: Message, label: str, outputs: tuple[str, ...], scope: Scope
+    ) -> int:
+        """Gives the place that is kept before it for a jump."""
+        start = len(self.instructions)
+        self.instructions.append(Jump(start + 1))
+        results = tuple(self.add_graph(graph, _inside(scope)))
+        self.instructions.append(Instruction("If", label, _forward, results, outputs))
+        return start
 
     def _add_call(
         self,

@@ -75,7 +75,7 @@ class Operator:
         return [p.annotation is Tensor for p in named], variadic
 
     def objections(
-        self, inputs: Sequence[str], outputs: int, attributes: Mapping[str, object]
+        self, inputs: Sequence[str], outputs: Sequence[str], attributes: Mapping[str, object]
     ) -> Iterator[str]:
         """Phrases to follow the operator's name, for all that it cannot do for this node."""
         for name, value in attributes.items():
@@ -92,8 +92,8 @@ class Operator:
         for index, needed in enumerate(required + [variadic] * (len(inputs) - len(required))):
             if needed and not (index < len(inputs) and inputs[index]):
                 yield f"without input {index}"
-        if outputs > (self._most_outputs or outputs):
-            yield f"with {outputs} outputs"
+        if self._most_outputs and any(outputs[self._most_outputs :]):
+            yield f"with {len(outputs)} outputs"
 
     def bind(self, outputs: int, attributes: Mapping[str, object]) -> Translator:
         """For a node that met no objection."""

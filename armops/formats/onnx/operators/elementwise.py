@@ -234,10 +234,9 @@ def dropout(
     rate: Tensor | None = None,
     training: Tensor | None = None,
     *,
-    outputs: int,
     ratio: float = 0.5,  # this and the next concern only training
     seed: int = 0,
 ) -> list[Tensor]:
     if training and number("training_mode", training) and (not rate or number("ratio", rate)):
         raise ValueError("it is in training mode; export the model for inference")
-    return [x, graph.broadcast(graph.constant(True), x.shape)][:outputs]
+    return [x, graph.broadcast(graph.constant(True), x.shape)]

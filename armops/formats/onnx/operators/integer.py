@@ -27,13 +27,13 @@ def _zero_point(low: Array, scale: Array) -> Array:
 
 
 @operator("DynamicQuantizeLinear", outputs=3)
-def dynamic_quantize(x: Tensor, *, outputs: int) -> list[Tensor]:
+def dynamic_quantize(x: Tensor) -> list[Tensor]:
     require_dtype("x", x, FLOAT)
     sample = x if x.size else graph.constant(0, FLOAT)
     low, high = (graph.reduce(kind, sample, range(sample.ndim), False) for kind in ("min", "max"))
     scale = graph.host("DynamicScale", _scale, [low, high], (), FLOAT)
     zero = graph.host("DynamicZeroPoint", _zero_point, [low, scale], (), UINT8)
-    return [quantize(x, scale, zero), scale, zero][:outputs]
+    return [quantize(x, scale, zero), scale, zero]
 
 
 def _zero_of(x: Tensor, zero: Tensor | None) -> Tensor:
@@ -138,5 +138,5 @@ def matmul_integer_to_float(
 def dynamic_quantize_matmul(
     a: Tensor, b: Tensor, b_scale: Tensor, b_zero: Tensor | None = None, bias: Tensor | None = None
 ) -> Tensor:
-    stored, a_scale, a_zero = dynamic_quantize(a, outputs=3)
+    stored, a_scale, a_zero = dynamic_quantize(a)
     return matmul_integer_to_float(stored, b, a_scale, b_scale, a_zero, b_zero, bias)

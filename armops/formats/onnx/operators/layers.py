@@ -1,6 +1,7 @@
 """Convolutions, matrix products, pools and softmax."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import prod
 from typing import Any, Literal
 
@@ -18,6 +19,9 @@ from armops.shapes import Pads, Shape, Window
 operator = Table()
 
 AutoPad = Literal["NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"]
+
+
+_window = lru_cache(maxsize=256)(shapes.window)  # a network repeats a few, many times
 
 
 def _per_axis(name: str, values: Ints, rank: int, default: int) -> Ints:
@@ -52,7 +56,7 @@ def pool_window(
         _per_axis("dilations", dilations, rank, 1),
     )
     padding = _padding(auto_pad, pads, rank)
-    return shapes.window(x.shape[2:], kernel_shape, stride, padding, dilation, ceil_mode)
+    return _window(x.shape[2:], kernel_shape, stride, padding, dilation, ceil_mode)
 
 
 def conv_window(

@@ -129,6 +129,8 @@ def local_response_normalization(
     x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
     require_rank("the input", x, 2)
+    if min(alpha, bias) < 0:
+        raise ValueError(f"alpha and bias must not be negative, got {alpha} and {bias}")
     # The channels become the rows of a one-channel picture, for a pool to average.
     rows = graph.reshape(square(x), (x.shape[0], 1, x.shape[1], prod(x.shape[2:])))
     window = shapes.window(rows.shape[2:], (size, 1), padding="same_upper")

@@ -90,6 +90,7 @@ def stft(
     inputs = [signal, graph.constant(length), graph.constant(step)]
     frames = graph.host("Frames", _frames, inputs, shape, signal.dtype)
     if window:
+        require_rank("the window", window, 1, 1)
         frames = graph.multiply(frames, graph.reshape(window, (length, 1)))
     return dft(frames, onesided=onesided)
 

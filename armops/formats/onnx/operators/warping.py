@@ -84,7 +84,7 @@ def grid_sample(
 
 def _homogeneous_grid(sizes: Array, align_corners: Array) -> Array:
     """(*sizes, rank + 1): each position's coordinates from -1 to 1, last axis first, then a 1."""
-    axes = [np.linspace(-1, 1, n) * (1 if align_corners else 1 - 1 / n) for n in sizes.tolist()]
+    axes = [np.arange(1 - n, n, 2) / max(n - int(align_corners), 1) for n in sizes.tolist()]
     coordinates = np.meshgrid(*axes, indexing="ij")
     return np.stack([*coordinates[::-1], np.ones_like(coordinates[0])], -1)
 
