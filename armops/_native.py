@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 from _armops import ffi, lib
 
 from armops import _arguments as check
 
-__all__ = ["Backend", "ffi", "lib", "settings"]
+__all__ = ["Backend", "address_of", "ffi", "lib", "settings"]
+
+address_of = partial(ffi.from_buffer, ffi.typeof("char[]"))
 
 
 class Backend:

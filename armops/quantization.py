@@ -65,7 +65,7 @@ class Quantization(NamedTuple):
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Quantization) and self.key == other.key
+        return self is other or (isinstance(other, Quantization) and self.key == other.key)
 
     def __ne__(self, other: object) -> bool:
         return not self == other

@@ -294,9 +294,17 @@ typedef struct {
     const ao_link *links;
 } ao_chain;
 
-/* Buffer 0 is address 0, for constants; `buffers` lists the rest. The first of those is the
- * workspace, which has `scratch_bytes` for each thread from `scratch_offset` on. */
-void ao_run(const ao_backend *backend, const ao_step *steps, size_t count, void *const *buffers,
-            size_t scratch_offset, size_t scratch_bytes, size_t threads);
+typedef struct {
+    const ao_backend *backend;
+    const ao_step *steps;
+    size_t count;
+    size_t scratch_offset, scratch_bytes; /* in the workspace, for each thread */
+    size_t inputs;
+    const uint8_t *alignments; /* of the inputs */
+} ao_plan;
+
+/* Buffer 0 is address 0, for constants; `buffers` lists the rest: the workspace, the inputs, then
+ * the outputs. If an input is misaligned, does nothing and gives false. */
+bool ao_run(const ao_plan *plan, void *const *buffers, size_t threads);
 
 #endif

@@ -129,8 +129,11 @@ static void run_step(const run *run, const ao_step *step) {
     ao_parallel_for(run_piece, &shared, rows * columns, run->threads);
 }
 
-void ao_run(const ao_backend *backend, const ao_step *steps, size_t count, void *const *buffers,
-            size_t scratch_offset, size_t scratch_bytes, size_t threads) {
-    run run = {backend, buffers, (char *)buffers[0] + scratch_offset, scratch_bytes, threads};
-    for (size_t i = 0; i < count; i++) run_step(&run, &steps[i]);
+bool ao_run(const ao_plan *plan, void *const *buffers, size_t threads) {
+    for (size_t i = 0; i < plan->inputs; i++)
+        if ((uintptr_t)buffers[1 + i] & (plan->alignments[i] - 1u)) return false;
+    char *scratch = (char *)((uintptr_t)buffers[0] + plan->scratch_offset);
+    run run = {plan->backend, buffers, scratch, plan->scratch_bytes, threads};
+    for (size_t i = 0; i < plan->count; i++) run_step(&run, &plan->steps[i]);
+    return true;
 }

@@ -8,7 +8,7 @@ from armops import _arguments as check
 from armops.graph.quantized import Rescaling
 from armops.graph.tensor import FLOAT, Array, Tensor, require_dtype
 
-MAX_RESAMPLED_LENGTH = 1 << 26
+MAX_RESAMPLED_LENGTH = 1 << 24
 
 
 class Resample(NamedTuple):

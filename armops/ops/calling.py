@@ -119,6 +119,7 @@ class _Planned(NamedTuple):
     plan: Plan
     quantizations: list[Quantization | None]
     returns_tuple: bool
+    is_swapped: bool  # some input is in the other byte order
 
 
 def split(value: Any) -> tuple[NDArray[Any], Quantization | None]:
@@ -146,9 +147,9 @@ def _plan(
     fixed: Sequence[Operand | None],
     memo: Memo,
     define: Definition,
-    signatures: Sequence[Signature | None],
     pickled_options: bytes,
     backend: _native.Backend,
+    *signatures: Signature | None,
 ) -> _Planned:
     operands = [
         signature
@@ -162,7 +163,8 @@ def _plan(
         results = [result] if isinstance(result, Operand) else result
         inputs = [operand.tensor for operand in operands if operand]
         plan = plan_graph(inputs, [result.tensor for result in results], backend, used)
-    return _Planned(plan, [result.quantization for result in results], results is result)
+    is_swapped = not all(signature[1].isnative for signature in signatures if signature)
+    return _Planned(plan, [x.quantization for x in results], results is result, is_swapped)
 
 
 def pickled(options: Sequence[Any]) -> bytes:
@@ -177,32 +179,56 @@ class Caller:
     """Keeps the latest plans. The `fixed` operands follow each call's, and are packed once."""
 
     def __init__(self, fixed: Sequence[Operand | None] = ()) -> None:
+        self._fixed = fixed
         self.plan = lru_cache(_PLANS_KEPT)(partial(_plan, fixed, Memo()))
 
-    def run(self, define: Definition, operands: Sequence[Any], options: bytes, out: Any) -> Any:
+    def run(self, define: Definition, operands: Sequence[Any], options: Any, out: Any = None) -> Any:
+        """Run `define` on arrays or, if an operand is being traced, record it."""
         arrays = []
         signatures: list[Signature | None] = []
         for operand in operands:
-            if operand is None:
+            if type(operand) is np.ndarray:
+                arrays.append(operand)
+                signatures.append((operand.shape, operand.dtype, None))
+            elif operand is None:
                 signatures.append(None)
-                continue
-            array, quantization = (operand, None) if type(operand) is np.ndarray else split(operand)
-            arrays.append(array)
-            signatures.append((array.shape, array.dtype, quantization))
-        planned = self.plan(define, tuple(signatures), options, _native.settings.backend)
-        plan, quantizations, returns_tuple = planned
-        if out is None:
-            results: list[Any] = plan.run(arrays, _workspaces)
-        else:
+            elif type(operand) is not Quantized and isinstance(operand, Symbol):
+                return self._record(operand, define, operands, options, out)
+            else:
+                array, quantization = split(operand)
+                arrays.append(array)
+                signatures.append((array.shape, array.dtype, quantization))
+        key = options if type(options) is bytes else pickled(options)
+        planned = self.plan(define, key, _native.settings.backend, *signatures)
+        plan, quantizations, returns_tuple, is_swapped = planned
+        if is_swapped:
+            arrays = [array.astype(native_dtype(array.dtype), copy=False) for array in arrays]
+        if out is not None:
             results = _run_into(planned, arrays, out)
-        for index, quantization in enumerate(quantizations):
-            if quantization is not None and not isinstance(results[index], Quantized):
-                results[index] = Quantized._trusted(results[index], quantization)
+        elif returns_tuple:
+            results = plan.run(arrays, _workspaces)
+        else:
+            result = plan.run(arrays, _workspaces)[0]
+            return result if quantizations[0] is None else Quantized._trusted(result, quantizations[0])
+        results = list(map(stored, results, quantizations))
         return tuple(results) if returns_tuple else results[0]
+
+    def _record(self, symbol: Symbol, define: Definition, operands: Sequence[Any], options: Any, out: Any) -> Any:
+        if out is not None:
+            raise ValueError("out must be None in a traced function")
+        fixed = [x and stored(x.tensor.value, x.quantization) for x in self._fixed]
+        return symbol.record(define, [*operands, *fixed], pickle.loads(options) if type(options) is bytes else options)
+
+
+def stored(values: Any, quantization: Quantization | None) -> Any:
+    """The inverse of `split`."""
+    if quantization is None or isinstance(values, Quantized):
+        return values
+    return Quantized._trusted(values, quantization)
 
 
 def _run_into(planned: _Planned, arrays: list[NDArray[Any]], out: Any) -> list[Any]:
-    plan, quantizations, returns_tuple = planned
+    plan, quantizations, returns_tuple, _ = planned
     if returns_tuple and not (isinstance(out, tuple) and len(out) == len(quantizations)):
         raise TypeError(f"out must be a tuple of {len(quantizations)} arrays, got {type(out)}")
     given = list(out) if returns_tuple else [out]
@@ -244,19 +270,7 @@ def _checked_out(
     return array
 
 
-_functions = Caller()
-
-
-def call(
-    define: Definition, operands: Sequence[Any], options: Sequence[Any], out: Any = None
-) -> Any:
-    """Run `define` on arrays or, if an operand is being traced, record it."""
-    for operand in operands:
-        if type(operand) is not np.ndarray and operand is not None and isinstance(operand, Symbol):
-            if out is not None:
-                raise ValueError("out must be None in a traced function")
-            return operand.record(define, operands, options)
-    return _functions.run(define, operands, pickled(options), out)
+call = Caller().run
 
 
 def published(function: _Function, name: str, doc: str) -> _Function:

@@ -13,14 +13,12 @@ from armops.ops.calling import (
     Caller,
     Definition,
     Out,
-    Quantized,
     Signature,
-    Symbol,
     Value,
-    call,
     frozen,
     pickled,
     split,
+    stored,
 )
 from armops.ops.operands import Output
 from armops.quantization import Quantization
@@ -39,20 +37,17 @@ class _Layer:
         example: Shape,
     ) -> None:
         fixed = frozen(weight), frozen(bias)
-        weight_copy, bias_copy = (x and _stored(x.tensor.value, x.quantization) for x in fixed)
+        weight_copy, bias_copy = (x and stored(x.tensor.value, x.quantization) for x in fixed)
         self._define, self._options, self._caller = define, pickled(options), Caller(fixed)
         self._state = define, weight_copy, bias_copy, copy.deepcopy(options), example
         # Planning for an example checks every argument now, and packs the weights.
         signature = _example(example, split(weight)[0].dtype, options[-1])
-        self._caller.plan(define, (signature,), self._options, _native.settings.backend)
+        self._caller.plan(define, self._options, _native.settings.backend, signature)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (type(self), self._state)
 
     def __call__(self, x: Value, *, out: Out = None) -> Any:
-        if type(x) is not np.ndarray and isinstance(x, Symbol):
-            define, weight, bias, options, _ = self._state
-            return call(define, (x, weight, bias), options, out)
         return self._caller.run(self._define, (x,), self._options, out)
 
 
@@ -64,10 +59,6 @@ def _example(shape: Shape, weight_dtype: np.dtype[Any], output: Output) -> Signa
     if check.integer("out_zero_point", zero_point) > 127:
         return shape, np.dtype(np.uint8), Quantization.of(np.uint8, 1, 128)
     return shape, np.dtype(np.int8), None
-
-
-def _stored(values: Any, quantization: Quantization | None) -> Any:
-    return values if quantization is None else Quantized._trusted(values, quantization)
 
 
 def _restore(kind: type[_Layer], state: tuple[Any, ...]) -> _Layer:

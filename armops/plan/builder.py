@@ -84,8 +84,8 @@ class _ImmediateBuilder(Builder):
 
     def _add(self, step: Step | HostStep) -> None:
         assert isinstance(step, Step)
-        steps, scratch = NativeSteps([step]), ffi.from_buffer(np.empty(step.scratch_bytes, np.uint8))
-        lib.ao_run(self.backend.table, steps.array, 1, [scratch], 0, 0, 1)
+        native, scratch = NativeSteps(self.backend, [step]), np.empty(step.scratch_bytes, np.uint8)
+        lib.ao_run(native.plan, [ffi.from_buffer(scratch)], 1)
 
     def prepare(self, function: Callable[..., View], source: View, *options: Any) -> View:
         return function(self, source, *options)

@@ -4,13 +4,13 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, starmap
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from armops._native import Backend, ffi, lib, settings
+from armops._native import Backend, address_of, ffi, lib, settings
 from armops.graph import Array
 from armops.plan.arena import place_buffers
 from armops.plan.builder import aligned_bytes
@@ -18,10 +18,10 @@ from armops.plan.steps import Chain, HostStep, NativeSteps, Step
 from armops.plan.views import ALIGNMENT, WORKSPACE, View, round_up
 from armops.shapes import Shape
 
-_CONTIGUOUS_AND_ALIGNED = 0x101
 _MEMORY_BYTES = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), sys.maxsize)
-_address = ffi.from_buffer
-_BYTES = ffi.typeof("char[]")
+
+Workspace = tuple[int, Array, Any]  # its size, its bytes and their address
+_NO_WORKSPACE: Workspace = (0, np.empty(0, np.uint8), ffi.NULL)
 
 
 class LayerTime(NamedTuple):
@@ -36,24 +36,29 @@ class Workspaces:
 
     def __init__(self, keep_bytes: int = sys.maxsize) -> None:
         self.keep_bytes = keep_bytes
-        self.idle: list[tuple[int, Array, Any]] = []
+        self.idle: list[Workspace] = []
 
-    def take(self, size: int) -> tuple[int, Array, Any]:
+    def take(self, size: int) -> Workspace:
         try:
             workspace = self.idle.pop()
             if workspace[0] >= size:
                 return workspace
-            del workspace
+            del workspace  # before its replacement is allocated
         except IndexError:
             pass
-        if size > sys.maxsize - ALIGNMENT:
-            raise MemoryError(f"this machine cannot address {size} bytes of working memory")
+        _require_memory(size)
         memory = aligned_bytes(size)
-        return size, memory, _address(_BYTES, memory)
+        return size, memory, address_of(memory)
+
+
+def _require_memory(size: int) -> None:
+    """Allocating more might succeed, and the kernel then kill the process."""
+    if size > _MEMORY_BYTES:
+        raise MemoryError(f"this needs {size} bytes, and the machine has {_MEMORY_BYTES}")
 
 
 class Plan:
-    """Runs on arrays of exactly the shapes that it was planned for: the caller sees to that."""
+    """Runs on arrays of exactly the shapes and types it was planned for: the caller sees to that."""
 
     def __init__(
         self,
@@ -63,18 +68,22 @@ class Plan:
         backend: Backend,
         keep: object,
     ) -> None:
-        self.steps, self.inputs, self.outputs = steps, inputs, outputs
-        self._table, self._keep = backend.table, keep
+        self.steps, self.outputs, self._backend, self._keep = steps, outputs, backend, keep
         self.arena_bytes = place_buffers([step.operands for step in steps])
-        scratch = max((step.scratch_bytes for step in steps if not isinstance(step, HostStep)), default=0)
-        self.scratch_bytes = round_up(scratch, ALIGNMENT)
-        needed = self.working_bytes(1) + sum(prod(shape) * dtype.itemsize for shape, dtype in outputs)
-        if needed > _MEMORY_BYTES:  # allocating might succeed, and the kernel then kill the process
-            raise MemoryError(f"this needs {needed} bytes, and the machine has {_MEMORY_BYTES}")
+        scratch = [step.scratch_bytes for step in steps if not isinstance(step, HostStep)]
+        self.scratch_bytes = round_up(max(scratch, default=0), ALIGNMENT)
+        result_bytes = sum(prod(shape) * dtype.itemsize for shape, dtype in outputs)
+        _require_memory(self.working_bytes(1) + result_bytes)
         self._stretches: list[NativeSteps | HostStep] = []
-        for is_native, group in groupby(steps, lambda step: not isinstance(step, HostStep)):
+        for on_host, group in groupby(steps, lambda step: isinstance(step, HostStep)):
             stretch: list[Any] = list(group)
-            self._stretches += [NativeSteps(stretch)] if is_native else stretch
+            self._stretches += stretch if on_host else [self._native(stretch)]
+        self._whole = None  # if one call can run it all, and check the inputs' alignment
+        if len(self._stretches) == 1 and isinstance(self._stretches[0], NativeSteps):
+            self._whole = self._stretches[0].checking([dtype.alignment for dtype in inputs])
+
+    def _native(self, steps: Sequence[Step | Chain]) -> NativeSteps:
+        return NativeSteps(self._backend, steps, (self.arena_bytes, self.scratch_bytes))
 
     def working_bytes(self, threads: int) -> int:
         return self.arena_bytes + threads * self.scratch_bytes
@@ -87,48 +96,39 @@ class Plan:
         outputs: list[Array] | None = None,
         times: list[LayerTime] | None = None,
     ) -> list[Array]:
-        """`outputs`, if given, are contiguous, aligned and apart from the inputs."""
+        """`outputs`, if given, are contiguous, aligned and apart from the inputs.
+
+        This is most of a small call's cost, so ordinary arrays pass through with no test in Python.
+        """
         threads = threads or settings.threads
         if outputs is None:
-            outputs = [np.empty(shape, dtype) for shape, dtype in self.outputs]
-        workspace = workspaces.take(self.arena_bytes + threads * self.scratch_bytes)
-        memory, addresses = [workspace[1]], [workspace[2]]
-        for array, dtype in zip(arrays, self.inputs, strict=True):
-            clean = array.flags.num & _CONTIGUOUS_AND_ALIGNED == _CONTIGUOUS_AND_ALIGNED
-            if not clean or array.dtype != dtype:
-                array = np.array(array, dtype, order="C")
-            memory.append(array)
-            addresses.append(_address(_BYTES, array))
-        for array in outputs:
-            memory.append(array)
-            addresses.append(_address(_BYTES, array))
-        sizes = self.arena_bytes, self.scratch_bytes, threads
-        if times is not None:
-            self._run_timed(memory, addresses, sizes, times)
-        else:
-            for stretch in self._stretches:
-                if isinstance(stretch, NativeSteps):
-                    lib.ao_run(self._table, stretch.array, stretch.count, addresses, *sizes)
-                else:
-                    _run_on_host(stretch, memory)
-        if workspace[0] <= workspaces.keep_bytes:
+            outputs = [*starmap(np.empty, self.outputs)]
+        size = self.arena_bytes + threads * self.scratch_bytes
+        workspace = workspaces.take(size) if size else _NO_WORKSPACE
+        try:
+            addresses = [workspace[2], *map(address_of, (*arrays, *outputs))]
+        except ValueError:  # not contiguous
+            addresses = []
+        is_plain = self._whole is not None and addresses and times is None
+        if not (is_plain and lib.ao_run(self._whole, addresses, threads)):
+            clean = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in arrays]
+            addresses = [workspace[2], *map(address_of, (*clean, *outputs))]
+            self._run_stretches([workspace[1], *clean, *outputs], addresses, threads, times)
+        if size and workspace[0] <= workspaces.keep_bytes:
             workspaces.idle.append(workspace)
         return outputs
 
-    def _run_timed(
-        self,
-        memory: list[Array],
-        addresses: list[Any],
-        sizes: Sequence[int],
-        times: list[LayerTime],
+    def _run_stretches(
+        self, memory: list[Array], addresses: list[Any], threads: int, times: list[LayerTime] | None
     ) -> None:
+        if times is None:
+            for stretch in self._stretches:
+                _run(stretch, memory, addresses, threads)
+            return
         for step in self.steps:
-            native = NativeSteps([step]) if not isinstance(step, HostStep) else None
+            stretch = step if isinstance(step, HostStep) else self._native([step])
             start = time.perf_counter()
-            if native:
-                lib.ao_run(self._table, native.array, native.count, addresses, *sizes)
-            elif isinstance(step, HostStep):
-                _run_on_host(step, memory)
+            _run(stretch, memory, addresses, threads)
             seconds = time.perf_counter() - start
             times.append(LayerTime(step.label, step.kernel, seconds, step.multiply_adds))
 
@@ -142,6 +142,9 @@ def _as_array(view: View, memory: list[Array]) -> Array:
     return np.ndarray(view.shape, view.dtype, base, offset, view.strides)
 
 
-def _run_on_host(step: HostStep, memory: list[Array]) -> None:
-    out, *inputs = (_as_array(view, memory) for view in step.operands)
-    out[...] = step.function(*inputs)
+def _run(stretch: NativeSteps | HostStep, memory: list[Array], addresses: list[Any], threads: int) -> None:
+    if isinstance(stretch, NativeSteps):
+        lib.ao_run(stretch.plan, addresses, threads)
+    else:
+        out, *inputs = [_as_array(view, memory) for view in stretch.operands]
+        out[...] = stretch.function(*inputs)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from armops._native import ffi, lib
+from armops._native import Backend, ffi, lib
 from armops.graph import Array
 from armops.plan.views import View
 from armops.shapes import Window, extent
@@ -105,11 +105,15 @@ def constant_named(name: str) -> int:
 class NativeSteps:
     """Steps whose buffers all have their places."""
 
-    def __init__(self, steps: Sequence[Step | Chain]) -> None:
+    def __init__(self, backend: Backend, steps: Sequence[Step | Chain], scratch: tuple[int, int] = (0, 0)) -> None:
         self._parameters: list[Any] = []  # C holds only their addresses
-        self.count = len(steps)
         fields = [self._step(s) if isinstance(s, Step) else self._chain(s) for s in steps]
-        self.array = ffi.new("ao_step[]", fields)
+        self._fields = backend.table, self._new("ao_step[]", fields), len(steps), *scratch
+        self.plan = self.checking([])
+
+    def checking(self, alignments: list[int]) -> Any:
+        """An ao_plan that refuses inputs with less than these alignments."""
+        return self._new("ao_plan *", (*self._fields, len(alignments), self._new("uint8_t[]", alignments)))
 
     def _new(self, kind: str, fields: Any) -> Any:
         self._parameters.append(ffi.new(kind, fields))

@@ -50,8 +50,10 @@ INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_produ
         if (products == AO_FLOAT_PRODUCTS) {
             const float *real = (const float *)table[tap] + channel;
             const float *weights = (const float *)r->weights + tap * CHANNELS;
-            UNROLLED (j, CHANNEL_VECTORS)
-                sums->real[i][j] = f32_mul_add(f32_load(real + j * LANES), f32_load(weights + j * LANES), sums->real[i][j]);
+            UNROLLED (j, CHANNEL_VECTORS) {
+                f32v value = f32_load(real + j * LANES), weight = f32_load(weights + j * LANES);
+                sums->real[i][j] = f.is_constant && !n ? f32_mul(value, weight) : f32_mul_add(value, weight, sums->real[i][j]);
+            }
         } else if (products == AO_INT8_PRODUCTS) {
             add_wide_products(sums->whole[i], x, (const int16_t *)r->weights + tap * CHANNELS);
         } else if (both) {
@@ -122,7 +124,7 @@ INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size
         pixel_sums sums;
         UNROLLED (i, pixels)
             UNROLLED (j, CHANNEL_VECTORS) {
-                sums.real[i][j] = f32_load((const float *)r.bias + channel + j * LANES);
+                sums.real[i][j] = f32_splat(0); /* the bias comes last, as in the GEMM */
                 sums.whole[i][j] = i32_load((const int32_t *)r.bias + channel + j * LANES);
             }
         add_all_taps(&sums, &r, f, products, pixels, channel);
@@ -131,11 +133,13 @@ INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size
             requantize(&epilogue, r.out + channel, r.out_stride, sums.whole[0], CHANNEL_VECTORS, r.scales + channel, pixels, CHANNEL_VECTORS);
             continue;
         }
+        f32v bias[CHANNEL_VECTORS];
+        UNROLLED (j, CHANNEL_VECTORS) bias[j] = f32_load((const float *)r.bias + channel + j * LANES);
         UNROLLED (i, pixels)
             UNROLLED (j, CHANNEL_VECTORS) {
                 void *to = r.out + i * r.out_stride + (channel + j * LANES) * 4;
                 if (products == AO_FLOAT_PRODUCTS)
-                    f32_store(to, f32_clamp(sums.real[i][j], low, high));
+                    f32_store(to, f32_clamp(f32_add(sums.real[i][j], bias[j]), low, high));
                 else
                     i32_store(to, sums.whole[i][j]);
             }

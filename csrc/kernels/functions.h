@@ -58,16 +58,17 @@ INLINE f32v exp_less_one(f32v x) {
     return f32_mul_add(e.power, e.fraction, shifted(e.power, -1));
 }
 
-/* exp(-x) = power * (q - u) / (q + u), a rational fit within 5e-7 that shares the sigmoid's own
+/* exp(-x) = power * (q - u) / (q + u), the Pade approximant of order 3, which shares the sigmoid's own
  * division. At -88.5 the power is infinite, so a large negative x gives exactly 0. */
 INLINE f32v f32_sigmoid(f32v x) {
     x = clamp_between(x, -88.5f, 87);
     f32v rounded = f32_mul_add(x, f32_splat(-1 / LN2), f32_splat(ROUNDER));
     f32v power = f32_from_bits(i32_to_exponent(f32_bits(rounded)));
     f32v r = f32_mul_add(shifted(rounded, -ROUNDER), f32_splat(LN2), x);
-    f32v q = f32_mul_add(r, r, f32_splat(12.0301445f)), u = scaled(r, 6.01503455f);
+    f32v square = f32_mul(r, r);
+    f32v q = POLYNOMIAL(square, 12, 120), u = f32_mul(r, shifted(square, 60));
     f32v sum = f32_add(q, u);
-    return f32_mul(sum, f32_reciprocal(f32_mul_add(power, f32_sub(q, u), sum)));
+    return f32_quick_div(sum, f32_mul_add(power, f32_sub(q, u), sum));
 }
 
 INLINE f32v f32_tanh(f32v x) {
@@ -77,7 +78,7 @@ INLINE f32v f32_tanh(f32v x) {
 
 /* erfc(|x|), within 1.5e-7: Abramowitz and Stegun's formula 7.1.26. */
 INLINE f32v erfc_of_magnitude(f32v x) {
-    f32v t = f32_reciprocal(f32_mul_add(f32_abs(x), f32_splat(0.3275911f), f32_splat(1)));
+    f32v t = f32_quick_div(f32_splat(1), f32_mul_add(f32_abs(x), f32_splat(0.3275911f), f32_splat(1)));
     f32v curve = POLYNOMIAL(t, 1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f);
     return f32_mul(f32_mul(curve, t), exp_of_negative(f32_mul(x, scaled(x, -1))));
 }

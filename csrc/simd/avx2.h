@@ -42,7 +42,7 @@ INLINE f32v f32_sub(f32v a, f32v b) { return _mm256_sub_ps(a, b); }
 INLINE f32v f32_mul(f32v a, f32v b) { return _mm256_mul_ps(a, b); }
 INLINE f32v f32_div(f32v a, f32v b) { return _mm256_div_ps(a, b); }
 INLINE f32v f32_mul_add(f32v a, f32v b, f32v c) { return _mm256_fmadd_ps(a, b, c); }
-INLINE f32v f32_reciprocal(f32v x) { return _mm256_div_ps(f32_splat(1), x); }
+INLINE f32v f32_quick_div(f32v a, f32v b) { return _mm256_div_ps(a, b); }
 INLINE f32v f32_sqrt(f32v x) { return _mm256_sqrt_ps(x); }
 INLINE f32v f32_abs(f32v x) { return _mm256_andnot_ps(f32_splat(-0.0f), x); }
 INLINE f32v f32_round(f32v x) {

@@ -36,10 +36,10 @@ INLINE f32v f32_div(f32v a, f32v b) { return vdivq_f32(a, b); }
 INLINE f32v f32_mul_add(f32v a, f32v b, f32v c) { return vfmaq_f32(c, a, b); }
 
 /* Two Newton steps pipeline, where a division does not. */
-INLINE f32v f32_reciprocal(f32v x) {
-    f32v estimate = vrecpeq_f32(x);
-    estimate = vmulq_f32(estimate, vrecpsq_f32(x, estimate));
-    return vmulq_f32(estimate, vrecpsq_f32(x, estimate));
+INLINE f32v f32_quick_div(f32v a, f32v b) {
+    f32v estimate = vrecpeq_f32(b);
+    estimate = vmulq_f32(estimate, vrecpsq_f32(b, estimate));
+    return vmulq_f32(vmulq_f32(a, estimate), vrecpsq_f32(b, estimate));
 }
 
 INLINE f32v f32_sqrt(f32v x) { return vsqrtq_f32(x); }

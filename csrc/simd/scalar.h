@@ -33,8 +33,8 @@ INLINE f32v f32_mul(f32v a, f32v b) { return a * b; }
 INLINE f32v f32_div(f32v a, f32v b) { return a / b; }
 /* a * b + c. Some back ends round once and some twice, so 8-bit results never depend on it. */
 INLINE f32v f32_mul_add(f32v a, f32v b, f32v c) { return a * b + c; }
-/* Within two units in the last place. */
-INLINE f32v f32_reciprocal(f32v x) { return 1 / x; }
+/* Within three units in the last place, for b of 1 or more. */
+INLINE f32v f32_quick_div(f32v a, f32v b) { return a / b; }
 INLINE f32v f32_sqrt(f32v x) { return sqrtf(x); }
 INLINE f32v f32_abs(f32v x) { return fabsf(x); }
 INLINE f32v f32_round(f32v x) { return rintf(x); }
