@@ -1,6 +1,7 @@
 """`armops run`, `bench` and `info`, as a user calls them."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -157,7 +158,7 @@ def test_bench_the_built_in_model(command, monkeypatch):
 
 
 def test_python_dash_m(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(armops.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(armops.__file__).parents[1]), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     Path("labels.txt").write_text("rouge\nvert doré\nbleu\nrien", encoding="utf-8")
     line = "-m armops run uint8.tflite green.png --labels labels.txt"

@@ -26,7 +26,8 @@ def invoke(peer, arrays):
 def run_litert(data, arrays, kernels="BUILTIN_REF"):
     peer = interpreter(data, kernels)
     for details, array in zip(peer.get_input_details(), arrays, strict=True):
-        peer.resize_tensor_input(details["index"], array.shape)
+        if tuple(details["shape"]) != array.shape:  # on ARM, resizing a scalar crashes LiteRT
+            peer.resize_tensor_input(details["index"], array.shape)
     peer.allocate_tensors()
     return invoke(peer, arrays)
 

@@ -14,6 +14,8 @@ from litert_peer import (
 )
 from support.tflite_writer import Graph, Operator, Tensor, holding, options, write
 
+pytestmark = pytest.mark.slow  # many cases, of a translation that is the same on every CPU
+
 FLOAT, SIGNED = ("float32",), ("float32", "int8")
 
 precisions = pytest.mark.parametrize("dtype", PRECISIONS)

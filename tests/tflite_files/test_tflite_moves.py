@@ -17,6 +17,8 @@ from litert_peer import (
 )
 from support.tflite_writer import Graph, Operator, Tensor, holding, ints, options, write
 
+pytestmark = pytest.mark.slow  # many cases, of a translation that is the same on every CPU
+
 
 @pytest.fixture(params=[*PRECISIONS, "int32"])
 def x(request):

@@ -156,7 +156,7 @@ class Scope:
                 options[key] = value
             elif key in understood and value in CHOICES[key]:
                 options[key] = CHOICES[key][value]
-            elif key in understood or np.any(value):
+            elif key in understood or (value.size if isinstance(value, np.ndarray) else value):
                 self.program.unsupported.add(f"{operator.name} with {key}={value!r}")
         return options
 
