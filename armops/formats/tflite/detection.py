@@ -110,9 +110,9 @@ def detection_post_process(
         raise ValueError(f"scores of shape {scores.shape} do not suit {num_classes} classes")
     if not 0 < nms_iou_threshold <= 1:
         raise ValueError(f"nms_iou_threshold must be in (0, 1], got {nms_iou_threshold}")
-    y, x, h, w, least_score = np.array(
-        [y_scale, x_scale, h_scale, w_scale, nms_score_threshold], np.float32
-    ).tolist()
+    with np.errstate(over="ignore"):  # TFLite reads these as float32
+        numbers = np.array([y_scale, x_scale, h_scale, w_scale, nms_score_threshold], np.float32)
+    y, x, h, w, least_score = numbers.tolist()
     detector = Detector(
         (y, x, h, w),
         least_score,
