@@ -145,7 +145,7 @@ typedef struct {
 typedef enum { AO_SUM, AO_MAX, AO_MIN, AO_DOT } ao_reduction;
 
 /* Operands: out (rows, inner), in (rows, length, inner), and for AO_DOT a vector of `length`.
- * Bytes can only be summed, and give int32. */
+ * Bytes sum to int32, and have AO_MAX only for an `inner` of 1 and a `length` of 64 or more. */
 typedef struct {
     ao_type type;
     ao_reduction kind;
@@ -200,14 +200,14 @@ typedef struct {
     ao_activation activation;
 } ao_winograd;
 
-/* Operands: out, in, both dense. Rows are output pixels. Scratch: tap offsets, then two lines. */
+/* Operands: out, in, both dense. Rows are output pixels. Scratch: tap offsets, merged lines, phases. */
 typedef struct {
     ao_window window;
     ao_type type;
     bool averages;
     float numerator; /* an average is sum * (numerator / count) */
     ptrdiff_t counted_begin[3], counted_end[3];
-    size_t chunk_pixels, line_offset, phases_offset;
+    size_t chunk_pixels, chunk_lines, line_offset, phases_offset;
 } ao_pool;
 
 typedef struct {
@@ -221,6 +221,7 @@ typedef struct {
     bool linear;
     ao_format formats[2];
     size_t height, width, out_height, out_width, pixel_items, item_bytes, scratch_line_bytes;
+    size_t repeats; /* if not 0, the second table takes each pixel so many times */
 } ao_resize;
 
 /* Operands: out, in, exp(-d * input scale) for d in 0..255. Each row sums to 1. */

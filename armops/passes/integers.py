@@ -31,6 +31,7 @@ def _only_selects(tensor: Tensor) -> bool:
     return (
         isinstance(op, Reshape | Transpose | Slice | Broadcast | Concat | Pad)
         or (isinstance(op, MaxPool) and not op.indices)
+        or (isinstance(op, Reduce) and op.kind == "max")
         or (isinstance(op, Resample) and not op.linear)
     )
 

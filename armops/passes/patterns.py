@@ -5,7 +5,7 @@ import math
 from armops import graph
 from armops.graph import Activation, Tensor
 from armops.graph.maths import Activate, Binary
-from armops.graph.tensor import FLOAT
+from armops.graph.tensor import FLOAT, INT8, UINT8
 from armops.graph.windows import AveragePool, MaxPool
 from armops.passes.rewriting import Uses, remade, scalar
 
@@ -102,10 +102,10 @@ def _global_pool(tensor: Tensor) -> Tensor | None:
 
 
 def recognise(tensor: Tensor, uses: Uses) -> Tensor | None:
+    if isinstance(tensor.op, MaxPool | AveragePool) and tensor.dtype in (FLOAT, INT8, UINT8):
+        return _global_pool(tensor)
     if tensor.dtype != FLOAT:
         return None
-    if isinstance(tensor.op, MaxPool | AveragePool):
-        return _global_pool(tensor)
     if _binary(tensor) in ("multiply", "divide"):
         return _gated(tensor)
     if _binary(tensor) in ("maximum", "minimum") and (clamp := _bound(tensor)):

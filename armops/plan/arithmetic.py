@@ -12,10 +12,12 @@ from armops.plan.builder import Builder, constant
 from armops.plan.copying import Axis, copied, copy, dense, planes
 from armops.plan.steps import Grid, constant_named
 from armops.plan.views import View, merge_axes
+from armops.plan.windows import pool
 from armops.quantization import Quantization
-from armops.shapes import Shape
+from armops.shapes import Shape, Window
 
 _SHORT_ROW = 64
+_LEAST_BYTES_REDUCED = 64
 _REPEATED_ROW = 256
 _CHEAP_ACTIVATIONS = ("clamp", "leaky_relu", "hardsigmoid", "hardswish", "abs")
 
@@ -182,6 +184,9 @@ def reduce_middle(
 ) -> View:
     """Dense (rows, length, inner) to dense (rows, inner)."""
     rows, length, inner = x.shape
+    if kind == "max" and x.dtype != FLOAT and (inner > 1 or length < _LEAST_BYTES_REDUCED):
+        window = Window((length,), (1,), (1,), ((0, 0),), (1,))
+        return pool(builder, out.restrided((rows, 1, inner), (inner, inner, 1)), x, window)
     parameters = {
         "type": constant_named(x.dtype.name),
         "kind": constant_named("sum" if kind == "mean" else kind),

@@ -133,7 +133,7 @@ def _reduce(lowering: _Lowering, tensor: Tensor, x: View) -> View:
         return arithmetic.elementwise(
             lowering, lowering.destination(tensor), [sums], scalings=scalings
         )
-    if x.size and (x.dtype == FLOAT or (kind == "sum" and x.dtype in (INT8, UINT8))):
+    if x.size and (x.dtype == FLOAT or (kind in ("sum", "max") and x.dtype in (INT8, UINT8))):
         return arithmetic.reduce(lowering, lowering.destination(tensor), x, kind, axes)
     return _on_host(lowering, tensor, x)
 

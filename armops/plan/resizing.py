@@ -24,6 +24,11 @@ def _samples(positions: Array) -> View:
     return constant(samples.view(np.int32))
 
 
+def _repeats(indices: Array, size: int) -> int:
+    times = len(indices) // size
+    return times if np.array_equal(indices, np.arange(size).repeat(times)) else 0
+
+
 def resample(
     builder: Builder,
     out: View,
@@ -59,6 +64,7 @@ def resample(
             "pixel_items": items,
             "item_bytes": x.dtype.itemsize,
             "scratch_line_bytes": line_bytes,
+            "repeats": 0 if linear or across is None else _repeats(across, width),
         }
         operands = [to, x, _samples(down), None if across is None else _samples(across)]
         grid = Grid(prod(x.shape[:first]) * len(down), 1, to.size)

@@ -76,16 +76,21 @@ def pool(
 ) -> View:
     """Channels-last, into a dense `out`. With a `numerator`, an average; otherwise a maximum."""
     x = dense(builder, x)
+    if len(window.kernel) == 1:  # as the lines of one image, short signals can go together
+        kernel, step, dilation, sides, output = window
+        window = Window((1, *kernel), (1, *step), (1, *dilation), ((0, 0), *sides), (x.shape[0], *output))
+        out, x = out.reshape(1, *out.shape), x.reshape(1, *x.shape)
     sizes, pixel = x.shape[1:-1], x.shape[-1] * x.dtype.itemsize
     stride, reach = window.stride[-1], extent(window.kernel[-1], window.dilation[-1]) - 1
     chunk = max(_POOLED_LINE_BYTES, reach * pixel) // (stride * pixel)
     chunk = min(max(chunk, 1), window.output[-1])
     in_phases = stride > 1 and pixel < _VECTOR_BYTES and chunk > 1
     width = (chunk + reach // stride) * stride if in_phases else (chunk - 1) * stride + reach + 1
+    lines = max(_POOLED_LINE_BYTES // (width * pixel), 1) if in_phases or stride == 1 else 1
     taps = window.kernel[-1] + prod(window.kernel[:-1])
     line_offset, line_bytes = (
         round_up(taps * POINTER_BYTES, ALIGNMENT),
-        round_up(width * pixel, ALIGNMENT),
+        round_up(lines * width * pixel, ALIGNMENT),
     )
     pads = window.pads if count_include_pad else [(0, 0)] * len(sizes)
     parameters = {
@@ -96,6 +101,7 @@ def pool(
         "counted_begin": _three(tuple(-before for before, _ in pads), 0),
         "counted_end": _three(tuple(n + pad[1] for n, pad in zip(sizes, pads, strict=True))),
         "chunk_pixels": chunk,
+        "chunk_lines": lines,
         "line_offset": line_offset,
         "phases_offset": line_offset + line_bytes if in_phases else 0,
     }

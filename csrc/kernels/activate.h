@@ -38,14 +38,15 @@ typedef struct {
 INLINE void activate_as(ao_function kind, const ao_activation *activation, float_rows to_rows,
                         float_rows from_rows, size_t rows, size_t count) {
     f32v alpha = f32_splat(activation->alpha), beta = f32_splat(activation->beta);
+    /* Independent vectors keep the pipes full; the longer functions have registers for only two. */
+    const size_t together = kind == AO_CLAMP || kind == AO_LEAKY_RELU || kind == AO_HARDSWISH ? (LANES > 4 ? 2 : 4) : 2;
     for (; rows--; to_rows.at += to_rows.stride, from_rows.at += from_rows.stride) {
         float *to = (float *)to_rows.at;
         const float *from = (const float *)from_rows.at, *end = from + count;
-        /* Two chains of dependent instructions at once keep the pipes full. */
-        for (; end - from >= 2 * LANES; to += 2 * LANES, from += 2 * LANES) {
-            f32v x[2];
-            UNROLLED (i, 2) x[i] = activated(kind, f32_load(from + i * LANES), alpha, beta);
-            UNROLLED (i, 2) f32_store(to + i * LANES, x[i]);
+        for (const float *stop = end - count % (together * LANES); from != stop; to += together * LANES, from += together * LANES) {
+            f32v x[4];
+            UNROLLED (i, together) x[i] = activated(kind, f32_load(from + i * LANES), alpha, beta);
+            UNROLLED (i, together) f32_store(to + i * LANES, x[i]);
         }
         for (; from < end; to += LANES, from += LANES) {
             size_t left = (size_t)(end - from);
@@ -59,11 +60,11 @@ INLINE void activate_as(ao_function kind, const ao_activation *activation, float
 NOINLINE void activate(const ao_activation *activation, float_rows to, float_rows from, size_t rows,
                        size_t count) {
     if (to.stride == from.stride && to.stride == (ptrdiff_t)(count * sizeof(float))) count *= rows, rows = 1;
-    UNROLLED (kind, AO_FLOOR + 1)
-        if (activation->kind == kind) {
-            activate_as((ao_function)kind, activation, to, from, rows, count);
-            return;
-        }
+#define CASE(name) case name: activate_as(name, activation, to, from, rows, count); break
+    switch (activation->kind) {
+CASE(AO_IDENTITY); CASE(AO_CLAMP); CASE(AO_LEAKY_RELU); CASE(AO_ELU); CASE(AO_HARDSIGMOID); CASE(AO_HARDSWISH); CASE(AO_SIGMOID); CASE(AO_SILU); CASE(AO_TANH); CASE(AO_GELU); CASE(AO_GELU_TANH); CASE(AO_SOFTPLUS); CASE(AO_ERF); CASE(AO_EXP); CASE(AO_LOG); CASE(AO_SQRT); CASE(AO_ABS); CASE(AO_ROUND); CASE(AO_FLOOR);
+    }
+#undef CASE
 }
 
 /* Kernels clamp while their sums are in registers, and leave other activations to a pass over

@@ -47,13 +47,19 @@ INLINE void combine_as(ao_binary kind, size_t single, const float_rows arrays[3]
     }
 }
 
-NOINLINE void combine(ao_binary binary, size_t single, const float_rows arrays[3], size_t rows, size_t count) {
-    UNROLLED (kind, AO_PRELU + 1)
-        UNROLLED (which, 3)
-            if (kind != AO_FIRST && binary == kind && single == which) {
-                combine_as((ao_binary)kind, which, arrays, rows, count);
-                return;
-            }
+INLINE void combine_by(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows, size_t count) {
+    if (single == 0) combine_as(kind, 0, arrays, rows, count);
+    if (single == 1) combine_as(kind, 1, arrays, rows, count);
+    if (single == 2) combine_as(kind, 2, arrays, rows, count);
+}
+
+NOINLINE void combine(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows, size_t count) {
+#define CASE(name) case name: combine_by(name, single, arrays, rows, count); break
+    switch (kind) {
+        CASE(AO_ADD); CASE(AO_SUBTRACT); CASE(AO_MULTIPLY); CASE(AO_DIVIDE); CASE(AO_MAXIMUM); CASE(AO_MINIMUM); CASE(AO_PRELU);
+    case AO_FIRST: break;
+    }
+#undef CASE
 }
 
 /* An operand's block as floats: where it lies if it is floats already, or else in `buffer`. */

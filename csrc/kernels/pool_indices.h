@@ -5,27 +5,33 @@
 #include "convert.h"
 #include "window.h"
 
-enum { INDEXED_CHANNELS = 256 };
+enum { INDEXED = 2 * LANES };
 
-/* Keeps the number of the winning tap as a float, which is exact and needs no integer select. */
-static void challenge_floats(float *best, float *winner, const float *x, size_t count, float tap) {
-    f32v challenger = f32_splat(tap), lowest = f32_splat(-INFINITY), zero = f32_splat(0);
-    for (size_t i = 0; i < count; i += LANES) {
-        f32v value = count - i >= LANES ? f32_load(x + i) : f32_load_part(x + i, count - i);
-        f32v held = f32_load(best + i);
-        f32v kept = f32_if_greater(value, held, challenger, f32_load(winner + i));
-        /* Only NaN is neither above -inf nor below 0. */
-        f32_store(winner + i, f32_if_greater(value, lowest, kept, f32_if_greater(zero, value, kept, challenger)));
-        f32_store(best + i, f32_max(held, value));
-    }
+/* The winning tap's number is kept as a float, which is exact and needs no integer select. */
+INLINE void find_float_winners(float winners[], const char *image, const ptrdiff_t *positions, size_t taps, ptrdiff_t stride, size_t vectors, size_t lanes) {
+    f32v lowest = f32_splat(-INFINITY), zero = f32_splat(0), challenger = zero, best[2], winner[2];
+    UNROLLED (j, vectors) best[j] = lowest, winner[j] = zero;
+    for (size_t tap = 0; tap < taps; tap++, challenger = f32_add(challenger, f32_splat(1)))
+        UNROLLED (j, vectors) {
+            const float *from = (const float *)(image + positions[tap] * stride) + j * LANES;
+            f32v x = lanes == LANES ? f32_load(from) : f32_load_part(from, lanes);
+            f32v kept = f32_if_greater(x, best[j], challenger, winner[j]);
+            /* Only NaN has no magnitude above -inf. */
+            winner[j] = f32_if_greater(f32_abs(x), lowest, kept, challenger);
+            best[j] = f32_max(best[j], x);
+        }
+    UNROLLED (j, vectors) f32_store(winners + j * LANES, winner[j]);
 }
 
-static void challenge_doubles(double *best, float *winner, const double *x, size_t count, float tap) {
-    for (size_t i = 0; i < count; i++) {
-        bool wins = x[i] > best[i] || x[i] != x[i];
-        winner[i] = wins ? tap : winner[i];
-        best[i] = wins ? x[i] : best[i];
+INLINE size_t find_double_winner(const char *image, const ptrdiff_t *positions, size_t taps, ptrdiff_t stride) {
+    size_t winner = 0;
+    double best = -INFINITY;
+    for (size_t tap = 0; tap < taps; tap++) {
+        double x = *(const double *)(image + positions[tap] * stride);
+        bool wins = (x > best) | (x != x);
+        winner = wins ? tap : winner, best = wins ? x : best;
     }
+    return winner;
 }
 
 /* Scratch has room for the position of every tap. */
@@ -51,28 +57,21 @@ static void pool_indices_kernel(const void *parameters, const ao_task *task) {
     const ao_window *w = &p->window;
     size_t item = type_bytes(p->type), channels = (size_t)w->pixel_stride / item, end = task->row_end;
     ptrdiff_t *positions = (ptrdiff_t *)task->scratch;
-    union {
-        float floats[INDEXED_CHANNELS];
-        double doubles[INDEXED_CHANNELS];
-    } best;
-    float winner[INDEXED_CHANNELS];
+    ptrdiff_t stride = w->pixel_stride;
+    float winners[INDEXED];
     for (segment s = first_segment(w, task->row_begin, end, 1); s.count; next_segment(w, &s, end, 1)) {
-        size_t taps = list_real_taps(w, &s, positions);
-        const char *image = task->operands[1] + s.image * w->input[Z] * w->input[Y] * w->input[X] * w->pixel_stride;
-        for (size_t first = 0; first < channels; first += INDEXED_CHANNELS) {
-            size_t count = min_size(INDEXED_CHANNELS, channels - first);
-            for (size_t i = 0; i < count; i += LANES)
-                f32_store(winner + i, f32_splat(0)), f32_store(best.floats + i, f32_splat(-INFINITY));
-            for (size_t i = 0; p->type == AO_FLOAT64 && i < count; i++) best.doubles[i] = -INFINITY;
-            for (size_t tap = 0; tap < taps; tap++) {
-                const void *x = image + positions[tap] * w->pixel_stride + first * item;
-                if (p->type == AO_FLOAT64)
-                    challenge_doubles(best.doubles, winner, x, count, (float)tap);
-                else
-                    challenge_floats(best.floats, winner, x, count, (float)tap);
-            }
-            int64_t *to = (int64_t *)task->operands[0] + s.pixel * channels + first;
-            for (size_t i = 0; i < count; i++) to[i] = positions[(int32_t)winner[i]];
+        size_t taps = list_real_taps(w, &s, positions), i = 0;
+        const char *image = task->operands[1] + s.image * w->input[Z] * w->input[Y] * w->input[X] * stride;
+        int64_t *to = (int64_t *)task->operands[0] + s.pixel * channels;
+        for (; p->type == AO_FLOAT64 && i < channels; i++) to[i] = positions[find_double_winner(image + i * item, positions, taps, stride)];
+        for (; i + INDEXED <= channels; i += INDEXED) {
+            find_float_winners(winners, image + i * item, positions, taps, stride, 2, LANES);
+            UNROLLED (j, INDEXED) to[i + j] = positions[(int32_t)winners[j]];
+        }
+        for (; i < channels; i += LANES) {
+            size_t lanes = min_size(LANES, channels - i);
+            find_float_winners(winners, image + i * item, positions, taps, stride, 1, lanes);
+            for (size_t j = 0; j < lanes; j++) to[i + j] = positions[(int32_t)winners[j]];
         }
     }
 }

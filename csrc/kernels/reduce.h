@@ -72,6 +72,20 @@ INLINE void sum_byte_columns(uint32_t *totals, const char *from, size_t stride, 
     for (size_t j = whole; j < count; j++) totals[j] += tail[j - whole];
 }
 
+/* Of 64 bytes or more. */
+INLINE char largest_byte(const char *from, size_t count, uint8_t flip) {
+    merging how = flip ? MAX_INT8 : MAX_UINT8;
+    bytes16 x[4];
+    UNROLLED (j, 4) x[j] = bytes_load(from + count - 64 + 16 * j);
+    for (size_t at = 0; at < count - 64; at += 64)
+        UNROLLED (j, 4) x[j] = bytes_merge(how, x[j], bytes_load(from + at + 16 * j));
+    UNROLLED (j, 3) x[0] = bytes_merge(how, x[0], x[j + 1]);
+    uint8_t lanes[16], largest = 0;
+    bytes_store(lanes, bytes_xor(x[0], flip));
+    for (size_t i = 0; i < 16; i++) largest = lanes[i] > largest ? lanes[i] : largest;
+    return (char)(largest ^ flip);
+}
+
 /* ---- Floats. Long sums are sums of short ones, so that rounding errors stay small ---- */
 
 enum { FLOAT_BAND_ROWS = 16, SHORT_SUM = 1024, COLUMN_BLOCK = 1024, ROW_VECTORS = 8 };
@@ -174,6 +188,13 @@ INLINE void reduce_floats(ao_reduction kind, const ao_reduce *p, const ao_task *
 }
 
 static void reduce_bytes(const ao_reduce *p, const ao_task *task) {
+    if (p->kind == AO_MAX) {
+        for (size_t row = task->row_begin; row < task->row_end; row++) {
+            const char *from = task->operands[1] + row * p->length;
+            task->operands[0][row] = p->type == AO_INT8 ? largest_byte(from, p->length, 0x80) : largest_byte(from, p->length, 0);
+        }
+        return;
+    }
     size_t rows = task->row_end - task->row_begin, count = task->column_end - task->column_begin;
     int32_t *to = (int32_t *)task->operands[0] + task->row_begin * p->inner + task->column_begin;
     const char *from = task->operands[1] + task->row_begin * p->length * p->inner + task->column_begin;
@@ -194,6 +215,8 @@ static void reduce_kernel(const void *parameters, const ao_task *task) {
         reduce_bytes(p, task);
         return;
     }
-    UNROLLED (kind, AO_DOT + 1)
-        if (p->kind == kind) reduce_floats((ao_reduction)kind, p, task);
+    if (p->kind == AO_SUM) reduce_floats(AO_SUM, p, task);
+    if (p->kind == AO_MAX) reduce_floats(AO_MAX, p, task);
+    if (p->kind == AO_MIN) reduce_floats(AO_MIN, p, task);
+    if (p->kind == AO_DOT) reduce_floats(AO_DOT, p, task);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "convert.h"
-#include "runs.h"
+#include "transpose.h"
 
 enum { BLENDED_FLOATS = 512 };
 
@@ -76,14 +76,12 @@ static void pick_pixels(const ao_resize *p, char *to, const char *from, const ao
         memcpy(to, from, p->width * bytes);
         return;
     }
-    UNROLLED (common, 6) {
-        size_t size = (const size_t[]){1, 2, 3, 4, 8, 12}[common];
-        if (bytes == size) {
-            pick_pixels_of(to, from, samples, p->out_width, size);
-            return;
-        }
-    }
-    pick_pixels_of(to, from, samples, p->out_width, bytes);
+    if (p->repeats) transpose(to, (ptrdiff_t)(p->repeats * bytes), from, 0, p->width, p->repeats, bytes);
+    else if (bytes == 1) pick_pixels_of(to, from, samples, p->out_width, 1);
+    else if (bytes == 3) pick_pixels_of(to, from, samples, p->out_width, 3);
+    else if (bytes == 4) pick_pixels_of(to, from, samples, p->out_width, 4);
+    else if (bytes == 12) pick_pixels_of(to, from, samples, p->out_width, 12);
+    else pick_pixels_of(to, from, samples, p->out_width, bytes);
 }
 
 static void resize_kernel(const void *parameters, const ao_task *task) {
