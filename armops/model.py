@@ -66,7 +66,9 @@ class Model:
         may_branch = any(
             not isinstance(step, Instruction) or step.on_values for step in source.instructions
         )
-        self._program = Program(source, replans=source.resizable or may_branch or not is_fixed, threads=self._threads)
+        self._program = Program(
+            source, replans=source.resizable or may_branch or not is_fixed, threads=self._threads
+        )
         if is_fixed:  # so that the weights are packed, and faults found, before the first run
             signature: Any = tuple((info.shape, info.dtype, None) for info in self.inputs)
             self._program.plan(signature, settings.backend)

@@ -135,7 +135,12 @@ def _still_read(source: Source, position: int) -> set[str]:
 
 
 def _next_stage(
-    source: Source, memo: Memo | None, threads: int | None, before: Stage, signature: Signature, backend: Backend
+    source: Source,
+    memo: Memo | None,
+    threads: int | None,
+    before: Stage,
+    signature: Signature,
+    backend: Backend,
 ) -> Stage:
     tensors, placeholders = _Tensors(before.constants, source.constants), {}
     for name, (shape, dtype, content) in zip(before.carried, signature, strict=True):

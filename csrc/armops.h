@@ -171,7 +171,7 @@ typedef struct {
     size_t block_rows, block_depth, block_panels;
     size_t partials_offset, row_sums_offset;
     int32_t weight_zero_point; /* if all columns share one, in place of the operand */
-    bool gathers; /* a is an image, whose patches are copied out a block at a time */
+    bool gathers;              /* a is an image, whose patches are copied out a block at a time */
     ao_im2col patches;
     ao_epilogue epilogue;
 } ao_gemm;
@@ -200,7 +200,8 @@ typedef struct {
     ao_activation activation;
 } ao_winograd;
 
-/* Operands: out, in, both dense. Rows are output pixels. Scratch: tap offsets, merged lines, phases. */
+/* Operands: out, in, both dense. Rows are output pixels. Scratch: tap offsets, merged lines,
+ * phases. */
 typedef struct {
     ao_window window;
     ao_type type;
@@ -278,8 +279,8 @@ typedef struct {
     bool splits_columns_first;
 } ao_step;
 
-/* One layer of a chain. Its grid's rows are the pixels of images `width` by `height`, and its line y
- * reads `extent` lines of the layer before, from y * stride - before on. */
+/* One layer of a chain. Its grid's rows are the pixels of images `width` by `height`, and its line
+ * y reads `extent` lines of the layer before, from y * stride - before on. */
 typedef struct {
     ao_step step;
     size_t width, height, stride, extent;

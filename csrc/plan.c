@@ -103,7 +103,8 @@ static void run_piece(const void *job, size_t piece, size_t thread) {
     task.row_begin = boundary(step->rows, step->row_grain, row, shared->row_pieces);
     task.row_end = boundary(step->rows, step->row_grain, row + 1, shared->row_pieces);
     task.column_begin = boundary(step->columns, step->column_grain, column, shared->column_pieces);
-    task.column_end = boundary(step->columns, step->column_grain, column + 1, shared->column_pieces);
+    task.column_end =
+        boundary(step->columns, step->column_grain, column + 1, shared->column_pieces);
     run_task(shared->run, step, &task, thread);
 }
 

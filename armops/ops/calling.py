@@ -182,7 +182,9 @@ class Caller:
         self._fixed = fixed
         self.plan = lru_cache(_PLANS_KEPT)(partial(_plan, fixed, Memo()))
 
-    def run(self, define: Definition, operands: Sequence[Any], options: Any, out: Any = None) -> Any:
+    def run(
+        self, define: Definition, operands: Sequence[Any], options: Any, out: Any = None
+    ) -> Any:
         """Run `define` on arrays or, if an operand is being traced, record it."""
         arrays = []
         signatures: list[Signature | None] = []
@@ -209,15 +211,23 @@ class Caller:
             results = plan.run(arrays, _workspaces)
         else:
             result = plan.run(arrays, _workspaces)[0]
-            return result if quantizations[0] is None else Quantized._trusted(result, quantizations[0])
+            return (
+                result if quantizations[0] is None else Quantized._trusted(result, quantizations[0])
+            )
         results = list(map(stored, results, quantizations))
         return tuple(results) if returns_tuple else results[0]
 
-    def _record(self, symbol: Symbol, define: Definition, operands: Sequence[Any], options: Any, out: Any) -> Any:
+    def _record(
+        self, symbol: Symbol, define: Definition, operands: Sequence[Any], options: Any, out: Any
+    ) -> Any:
         if out is not None:
             raise ValueError("out must be None in a traced function")
         fixed = [x and stored(x.tensor.value, x.quantization) for x in self._fixed]
-        return symbol.record(define, [*operands, *fixed], pickle.loads(options) if type(options) is bytes else options)
+        return symbol.record(
+            define,
+            [*operands, *fixed],
+            pickle.loads(options) if type(options) is bytes else options,
+        )
 
 
 def stored(values: Any, quantization: Quantization | None) -> Any:

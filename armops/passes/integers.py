@@ -91,7 +91,9 @@ def _bias_steps(bias: Tensor, scale: Array) -> Array | None:
     return np.asarray(steps if np.abs(ratio - 1).max() < 1e-5 else np.rint(steps * ratio))
 
 
-def _integer_bias(product: Tensor, weight: Tensor, zero_points: ZeroPoints, scale: Array) -> Tensor | None:
+def _integer_bias(
+    product: Tensor, weight: Tensor, zero_points: ZeroPoints, scale: Array
+) -> Tensor | None:
     """The bias to add to the int32 sums, unless that could overflow."""
     steps = _bias_steps(product.inputs[2], scale)
     if steps is None:

@@ -16,7 +16,9 @@ def sink_transposes(tensor: Tensor, uses: Uses) -> Tensor | None:
     """Converters wrap each layer in transposes. Moved past what lies between, they meet and cancel,
     and the layers can fuse."""
     op = tensor.op
-    first = next((x for x in tensor.inputs if isinstance(x.op, Transpose) and not x.is_constant), None)
+    first = next(
+        (x for x in tensor.inputs if isinstance(x.op, Transpose) and not x.is_constant), None
+    )
     if first is None or first.ndim != tensor.ndim:
         return None
     if isinstance(op, Transpose):

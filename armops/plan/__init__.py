@@ -13,7 +13,11 @@ __all__ = ["LayerTime", "Plan", "Workspaces", "plan_graph"]
 
 
 def plan_graph(
-    inputs: Sequence[Tensor], outputs: Sequence[Tensor], backend: Backend, keep: object = None, threads: int | None = None
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    backend: Backend,
+    keep: object = None,
+    threads: int | None = None,
 ) -> Plan:
     """Consumes the graph. The plan holds on to `keep`, and is fastest on `threads`."""
     steps = fuse(lower(inputs, optimize(outputs), backend), threads or settings.threads)

@@ -70,7 +70,11 @@ def _pays(steps: Sequence[Step], threads: int) -> bool:
     """Every band reads all the weights, so they must stay in cache beside the rings."""
     level2, weights, (_, rings) = caches().level2, _weight_bytes(steps), _links(steps, 1, 0)
     fits = weights <= level2 // 2 and (len(steps) <= 3 or weights + rings <= level2 // 2)
-    return fits and len(steps) <= lib.AO_MAX_LINKS and _repeated_work(steps, threads) <= _MOST_REPEATED_WORK
+    return (
+        fits
+        and len(steps) <= lib.AO_MAX_LINKS
+        and _repeated_work(steps, threads) <= _MOST_REPEATED_WORK
+    )
 
 
 def _chain(steps: Sequence[Step]) -> Chain:
@@ -86,7 +90,11 @@ def fuse(steps: Sequence[Step | HostStep], threads: int) -> list[Step | HostStep
     uses = Counter(view.buffer for step in steps for view in step.operands if view)
     runs: list[list[Step | HostStep]] = []
     for step in steps:
-        if runs and _feeds(runs[-1][-1], step, uses) and _pays(_kernels([*runs[-1], step]), threads):
+        if (
+            runs
+            and _feeds(runs[-1][-1], step, uses)
+            and _pays(_kernels([*runs[-1], step]), threads)
+        ):
             runs[-1].append(step)
         else:
             runs.append([step])

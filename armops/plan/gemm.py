@@ -168,7 +168,9 @@ def gemm(
         a.stride % _COLLIDING_STRIDE == 0 and rows > 2 and columns > 2 * backend.panel_columns
     )
     image, lines = a.view, window and Lines.of(window)
-    gathers = depth > layer.depth or collides or not (window is None or _is_pointwise(window, image))
+    gathers = (
+        depth > layer.depth or collides or not (window is None or _is_pointwise(window, image))
+    )
     if window is None:
         window = Window((1,), (1,), (1,), ((0, 0),), (rows,))
         image = a.view.restrided((1, rows, layer.depth), (0, a.stride, item))

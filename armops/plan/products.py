@@ -88,7 +88,14 @@ def _weight_sums(builder: Builder, weight: View) -> View:
     return reduce(builder, sums, weight, "sum", tuple(range(2, rank))).reshape(*weight.shape[:2])
 
 
-def _fold(x_zero: int, terms: Array, room: Callable[[], Array], least_room: int, bias: Array, weight_sums: Array) -> Array:
+def _fold(
+    x_zero: int,
+    terms: Array,
+    room: Callable[[], Array],
+    least_room: int,
+    bias: Array,
+    weight_sums: Array,
+) -> Array:
     wide = bias.astype(np.int64)
     if np.abs(wide).max() > least_room and (excess := np.abs(wide) - room()).max() > 0:
         raise ValueError(
@@ -110,7 +117,9 @@ def _folded_bias(builder: Builder, layer: Layer, offset: int) -> View:
     least_room = _INT32_MAX - layer.depth * largest_product(layer.zero_points)
 
     def room() -> Array:
-        return _INT32_MAX - _largest_sums(layer) if layer.weight.is_constant else np.array(least_room)
+        return (
+            _INT32_MAX - _largest_sums(layer) if layer.weight.is_constant else np.array(least_room)
+        )
 
     fold = partial(_fold, x_zero, terms, room, least_room)
     sums = constant(0, INT32)

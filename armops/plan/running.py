@@ -142,7 +142,9 @@ def _as_array(view: View, memory: list[Array]) -> Array:
     return np.ndarray(view.shape, view.dtype, base, offset, view.strides)
 
 
-def _run(stretch: NativeSteps | HostStep, memory: list[Array], addresses: list[Any], threads: int) -> None:
+def _run(
+    stretch: NativeSteps | HostStep, memory: list[Array], addresses: list[Any], threads: int
+) -> None:
     if isinstance(stretch, NativeSteps):
         lib.ao_run(stretch.plan, addresses, threads)
     else:

@@ -105,7 +105,9 @@ def constant_named(name: str) -> int:
 class NativeSteps:
     """Steps whose buffers all have their places."""
 
-    def __init__(self, backend: Backend, steps: Sequence[Step | Chain], scratch: tuple[int, int] = (0, 0)) -> None:
+    def __init__(
+        self, backend: Backend, steps: Sequence[Step | Chain], scratch: tuple[int, int] = (0, 0)
+    ) -> None:
         self._parameters: list[Any] = []  # C holds only their addresses
         fields = [self._step(s) if isinstance(s, Step) else self._chain(s) for s in steps]
         self._fields = backend.table, self._new("ao_step[]", fields), len(steps), *scratch
@@ -113,7 +115,9 @@ class NativeSteps:
 
     def checking(self, alignments: list[int]) -> Any:
         """An ao_plan that refuses inputs with less than these alignments."""
-        return self._new("ao_plan *", (*self._fields, len(alignments), self._new("uint8_t[]", alignments)))
+        return self._new(
+            "ao_plan *", (*self._fields, len(alignments), self._new("uint8_t[]", alignments))
+        )
 
     def _new(self, kind: str, fields: Any) -> Any:
         self._parameters.append(ffi.new(kind, fields))

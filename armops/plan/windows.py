@@ -78,7 +78,9 @@ def pool(
     x = dense(builder, x)
     if len(window.kernel) == 1:  # as the lines of one image, short signals can go together
         kernel, step, dilation, sides, output = window
-        window = Window((1, *kernel), (1, *step), (1, *dilation), ((0, 0), *sides), (x.shape[0], *output))
+        window = Window(
+            (1, *kernel), (1, *step), (1, *dilation), ((0, 0), *sides), (x.shape[0], *output)
+        )
         out, x = out.reshape(1, *out.shape), x.reshape(1, *x.shape)
     sizes, pixel = x.shape[1:-1], x.shape[-1] * x.dtype.itemsize
     stride, reach = window.stride[-1], extent(window.kernel[-1], window.dilation[-1]) - 1
@@ -106,7 +108,15 @@ def pool(
         "phases_offset": line_offset + line_bytes if in_phases else 0,
     }
     grid = Grid(prod(out.shape[:-1]), 1, out.size * x.dtype.itemsize * taps * stride // 8, chunk)
-    builder.run("pool", parameters, [out, x], grid, line_offset + line_bytes * (1 + in_phases), 0, Lines.of(window))
+    builder.run(
+        "pool",
+        parameters,
+        [out, x],
+        grid,
+        line_offset + line_bytes * (1 + in_phases),
+        0,
+        Lines.of(window),
+    )
     return out
 
 

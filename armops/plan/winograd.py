@@ -72,17 +72,28 @@ def _transformed(builder: Builder, weight: View, tile: int) -> View:
     """A point's panels are a sum of the taps' panels, so the transform is itself a GEMM."""
     _, outputs, _, _, inputs = weight.shape
     taps = weight.at(0).transpose((1, 2, 3, 0))
-    by_tap = builder.allocate((3, 3, -(-outputs // builder.backend.panel_columns), inputs, builder.backend.panel_columns), FLOAT)
+    by_tap = builder.allocate(
+        (3, 3, -(-outputs // builder.backend.panel_columns), inputs, builder.backend.panel_columns),
+        FLOAT,
+    )
     pack_panels(builder, by_tap, taps, 2)
     transform, count = constant(_weight_transform(tile)), by_tap.size // 9
     points = builder.allocate((transform.shape[0], count), FLOAT)
-    layer = Layer(by_tap.reshape(1, 9, count).move_axis(1, 2), constant(0, FLOAT).broadcast((1, count)))
+    layer = Layer(
+        by_tap.reshape(1, 9, count).move_axis(1, 2), constant(0, FLOAT).broadcast((1, count))
+    )
     gemm(builder, Rows(points, count * 4, 0), Rows(transform, 9 * 4, 0), transform.shape[0], layer)
     return points
 
 
 def winograd(
-    builder: Builder, out: View, x: View, layer: Layer, window: Window, tile: int, residual: View | None
+    builder: Builder,
+    out: View,
+    x: View,
+    layer: Layer,
+    window: Window,
+    tile: int,
+    residual: View | None,
 ) -> None:
     """Channels-last, into an `out` that has a `row_stride`."""
     backend, points = builder.backend, (tile + 2) ** 2
@@ -92,10 +103,14 @@ def winograd(
     rows = _block_tiles(tiles, points, inputs, outputs, backend.tile_rows)
     a_stride, out_stride = spread_stride(inputs * 4), spread_stride(outputs * 4)
     # An odd number of cache lines apart, the points spread over all the sets.
-    inputs_stride, products_stride = (round_up(rows * s, 2 * ALIGNMENT) + ALIGNMENT for s in (a_stride, out_stride))
+    inputs_stride, products_stride = (
+        round_up(rows * s, 2 * ALIGNMENT) + ALIGNMENT for s in (a_stride, out_stride)
+    )
     spare_offset = points * (inputs_stride + products_stride)
     blocks = choose_blocks(backend, rows, inputs, outputs, 4)._replace(rows=rows)
-    fields, scratch_bytes = block_fields(backend, blocks, inputs, spare_offset + round_up(outputs * 4, ALIGNMENT))
+    fields, scratch_bytes = block_fields(
+        backend, blocks, inputs, spare_offset + round_up(outputs * 4, ALIGNMENT)
+    )
     parameters = {
         "window": window_fields(window, x.shape[1:-1], pixel_stride),
         "tile": tile,
@@ -106,7 +121,13 @@ def winograd(
         "products_stride": products_stride,
         "products_offset": points * inputs_stride,
         "spare_offset": spare_offset,
-        "gemm": {"depth": inputs, "columns": outputs, "a_stride": a_stride, "out_stride": out_stride, **fields},
+        "gemm": {
+            "depth": inputs,
+            "columns": outputs,
+            "a_stride": a_stride,
+            "out_stride": out_stride,
+            **fields,
+        },
         "activation": activation_fields(layer.activation),
     }
     weights = builder.prepare(_transformed, layer.weight, tile)

@@ -9,7 +9,8 @@ INLINE f32v activated(ao_function kind, f32v x, f32v alpha, f32v beta) {
     case AO_IDENTITY: return x;
     case AO_CLAMP: return f32_clamp(x, alpha, beta);
     case AO_LEAKY_RELU: return f32_if_greater(x, zero, x, f32_mul(x, alpha));
-    case AO_ELU: return f32_if_greater(x, zero, x, f32_mul(alpha, exp_less_one(clamp_between(x, -87, 0))));
+    case AO_ELU:
+        return f32_if_greater(x, zero, x, f32_mul(alpha, exp_less_one(clamp_between(x, -87, 0))));
     case AO_HARDSIGMOID: return clamp_between(f32_mul_add(x, alpha, beta), 0, 1);
     case AO_HARDSWISH: return f32_mul(x, clamp_between(POLYNOMIAL(x, 1 / 6.f, 0.5f), 0, 1));
     case AO_SIGMOID: return f32_min(f32_sigmoid(x), f32_splat(1));
@@ -39,11 +40,13 @@ INLINE void activate_as(ao_function kind, const ao_activation *activation, float
                         float_rows from_rows, size_t rows, size_t count) {
     f32v alpha = f32_splat(activation->alpha), beta = f32_splat(activation->beta);
     /* Independent vectors keep the pipes full; the longer functions have registers for only two. */
-    const size_t together = kind == AO_CLAMP || kind == AO_LEAKY_RELU || kind == AO_HARDSWISH ? (LANES > 4 ? 2 : 4) : 2;
+    const size_t together =
+        kind == AO_CLAMP || kind == AO_LEAKY_RELU || kind == AO_HARDSWISH ? (LANES > 4 ? 2 : 4) : 2;
     for (; rows--; to_rows.at += to_rows.stride, from_rows.at += from_rows.stride) {
         float *to = (float *)to_rows.at;
         const float *from = (const float *)from_rows.at, *end = from + count;
-        for (const float *stop = end - count % (together * LANES); from != stop; to += together * LANES, from += together * LANES) {
+        for (const float *stop = end - count % (together * LANES); from != stop;
+             to += together * LANES, from += together * LANES) {
             f32v x[4];
             UNROLLED (i, together) x[i] = activated(kind, f32_load(from + i * LANES), alpha, beta);
             UNROLLED (i, together) f32_store(to + i * LANES, x[i]);
@@ -59,17 +62,38 @@ INLINE void activate_as(ao_function kind, const ao_activation *activation, float
 
 NOINLINE void activate(const ao_activation *activation, float_rows to, float_rows from, size_t rows,
                        size_t count) {
-    if (to.stride == from.stride && to.stride == (ptrdiff_t)(count * sizeof(float))) count *= rows, rows = 1;
-#define CASE(name) case name: activate_as(name, activation, to, from, rows, count); break
+    if (to.stride == from.stride && to.stride == (ptrdiff_t)(count * sizeof(float)))
+        count *= rows, rows = 1;
+#define CASE(name)                                                                                 \
+    case name: activate_as(name, activation, to, from, rows, count); break
     switch (activation->kind) {
-CASE(AO_IDENTITY); CASE(AO_CLAMP); CASE(AO_LEAKY_RELU); CASE(AO_ELU); CASE(AO_HARDSIGMOID); CASE(AO_HARDSWISH); CASE(AO_SIGMOID); CASE(AO_SILU); CASE(AO_TANH); CASE(AO_GELU); CASE(AO_GELU_TANH); CASE(AO_SOFTPLUS); CASE(AO_ERF); CASE(AO_EXP); CASE(AO_LOG); CASE(AO_SQRT); CASE(AO_ABS); CASE(AO_ROUND); CASE(AO_FLOOR);
+        CASE(AO_IDENTITY);
+        CASE(AO_CLAMP);
+        CASE(AO_LEAKY_RELU);
+        CASE(AO_ELU);
+        CASE(AO_HARDSIGMOID);
+        CASE(AO_HARDSWISH);
+        CASE(AO_SIGMOID);
+        CASE(AO_SILU);
+        CASE(AO_TANH);
+        CASE(AO_GELU);
+        CASE(AO_GELU_TANH);
+        CASE(AO_SOFTPLUS);
+        CASE(AO_ERF);
+        CASE(AO_EXP);
+        CASE(AO_LOG);
+        CASE(AO_SQRT);
+        CASE(AO_ABS);
+        CASE(AO_ROUND);
+        CASE(AO_FLOOR);
     }
 #undef CASE
 }
 
 /* Kernels clamp while their sums are in registers, and leave other activations to a pass over
  * what they have just written. */
-INLINE void finish_activation(const ao_activation *activation, char *at, ptrdiff_t stride, size_t rows, size_t count) {
+INLINE void finish_activation(const ao_activation *activation, char *at, ptrdiff_t stride,
+                              size_t rows, size_t count) {
     if (activation->kind != AO_IDENTITY && activation->kind != AO_CLAMP)
         activate(activation, (float_rows){at, stride}, (float_rows){at, stride}, rows, count);
 }

@@ -1,4 +1,5 @@
-/* Runs of stored values to floats and back. No step is fused, so every back end gives equal bits. */
+/* Runs of stored values to floats and back. No step is fused, so every back end gives equal bits.
+ */
 #pragma once
 
 enum { CONVERTED = 4 * LANES };
@@ -16,7 +17,8 @@ INLINE void load_group(ao_type type, float *to, const char *from, int32_t zero_p
     f32v x[4];
     if (type == AO_INT32) {
         UNROLLED (i, 4)
-            x[i] = i32_to_f32(i32_sub(i32_load((const int32_t *)from + i * LANES), i32_splat(zero_point)));
+            x[i] = i32_to_f32(
+                i32_sub(i32_load((const int32_t *)from + i * LANES), i32_splat(zero_point)));
     } else {
         load_int8(x, (const int8_t *)from, zero_point, type == AO_UINT8);
     }

@@ -35,7 +35,8 @@ INLINE void map_vector(uint8_t *to, const uint8_t *from, const byte_table *table
         bytes_store(to, bytes_xor(bytes_load(from), 0x80));
 }
 
-INLINE void map_rows(const ao_planes *p, plane part, const uint8_t *entries, const byte_table *table) {
+INLINE void map_rows(const ao_planes *p, plane part, const uint8_t *entries,
+                     const byte_table *table) {
     ptrdiff_t to_stride = p->row_strides[0], from_stride = p->row_strides[1];
     uint8_t *to = (uint8_t *)part.at[0];
     const uint8_t *from = (const uint8_t *)part.at[1];

@@ -52,12 +52,15 @@ INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_produ
             const float *weights = (const float *)r->weights + tap * CHANNELS;
             UNROLLED (j, CHANNEL_VECTORS) {
                 f32v value = f32_load(real + j * LANES), weight = f32_load(weights + j * LANES);
-                sums->real[i][j] = f.is_constant && !n ? f32_mul(value, weight) : f32_mul_add(value, weight, sums->real[i][j]);
+                sums->real[i][j] = f.is_constant && !n
+                                       ? f32_mul(value, weight)
+                                       : f32_mul_add(value, weight, sums->real[i][j]);
             }
         } else if (products == AO_INT8_PRODUCTS) {
             add_wide_products(sums->whole[i], x, (const int16_t *)r->weights + tap * CHANNELS);
         } else if (both) {
-            add_paired_products(sums->whole[i], x, bytes + tap * CHANNELS, (const int8_t *)table[next] + channel, bytes + next * CHANNELS);
+            add_paired_products(sums->whole[i], x, bytes + tap * CHANNELS,
+                                (const int8_t *)table[next] + channel, bytes + next * CHANNELS);
         } else {
             add_int8_products(sums->whole[i], x, bytes + tap * CHANNELS);
         }
@@ -70,30 +73,36 @@ INLINE size_t dot_parts(ao_products products) {
 
 #if HAS_DOT_PRODUCT
 /* Four lines of column kx. Past the last line the weights are 0, so any pixel will do. */
-INLINE void add_column(pixel_sums *sums, const pixel_run *r, footprint f, size_t parts, size_t pixels,
-                       size_t channel, size_t quad, size_t kx) {
-    const int8_t *weights = (const int8_t *)r->weights + (kx * divide_up(f.lines, 4) + quad) * parts * 4 * CHANNELS;
+INLINE void add_column(pixel_sums *sums, const pixel_run *r, footprint f, size_t parts,
+                       size_t pixels, size_t channel, size_t quad, size_t kx) {
+    const int8_t *weights =
+        (const int8_t *)r->weights + (kx * divide_up(f.lines, 4) + quad) * parts * 4 * CHANNELS;
     UNROLLED (i, pixels) {
         const char *const *table = r->table + i * f.step + kx * f.lines;
         const int8_t *lines[4];
-        UNROLLED (n, 4) lines[n] = (const int8_t *)table[min_size(4 * quad + n, f.lines - 1)] + channel;
+        UNROLLED (n, 4)
+            lines[n] = (const int8_t *)table[min_size(4 * quad + n, f.lines - 1)] + channel;
         pixel_column column = load_pixel_column(lines);
-        UNROLLED (part, parts) add_column_products(sums->whole[i], column, weights + part * 4 * CHANNELS);
+        UNROLLED (part, parts)
+            add_column_products(sums->whole[i], column, weights + part * 4 * CHANNELS);
     }
 }
 
-INLINE void add_all_columns(pixel_sums *sums, const pixel_run *r, footprint f, size_t parts, size_t pixels, size_t channel) {
+INLINE void add_all_columns(pixel_sums *sums, const pixel_run *r, footprint f, size_t parts,
+                            size_t pixels, size_t channel) {
     if (f.is_constant) {
         UNROLLED (quad, (f.lines + 3) / 4)
             UNROLLED (kx, f.width) add_column(sums, r, f, parts, pixels, channel, quad, kx);
         return;
     }
     for (size_t quad = 0; 4 * quad < f.lines; quad++)
-        for (size_t kx = 0; kx < f.width; kx++) add_column(sums, r, f, parts, pixels, channel, quad, kx);
+        for (size_t kx = 0; kx < f.width; kx++)
+            add_column(sums, r, f, parts, pixels, channel, quad, kx);
 }
 #endif
 
-INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_products products, size_t pixels, size_t channel) {
+INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_products products,
+                         size_t pixels, size_t channel) {
 #if HAS_DOT_PRODUCT
     if (dot_parts(products)) {
         add_all_columns(sums, r, f, dot_parts(products), pixels, channel);
@@ -102,9 +111,11 @@ INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_p
 #endif
     size_t taps = f.lines * f.width, together = products == AO_PAIRED_INT8_PRODUCTS ? 2 : 1;
     if (f.is_constant) {
-        UNROLLED (n, taps / together) add_taps(sums, r, f, products, pixels, channel, n * together, true);
+        UNROLLED (n, taps / together)
+            add_taps(sums, r, f, products, pixels, channel, n * together, true);
     } else {
-        for (size_t n = 0; n + together <= taps; n += together) add_taps(sums, r, f, products, pixels, channel, n, true);
+        for (size_t n = 0; n + together <= taps; n += together)
+            add_taps(sums, r, f, products, pixels, channel, n, true);
     }
     if (taps % together) add_taps(sums, r, f, products, pixels, channel, taps - 1, false);
 }
@@ -130,11 +141,13 @@ INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size
         add_all_taps(&sums, &r, f, products, pixels, channel);
         r.weights += f.width * column_bytes(f, products) * CHANNELS;
         if (products != AO_FLOAT_PRODUCTS && r.scales) {
-            requantize(&epilogue, r.out + channel, r.out_stride, sums.whole[0], CHANNEL_VECTORS, r.scales + channel, pixels, CHANNEL_VECTORS);
+            requantize(&epilogue, r.out + channel, r.out_stride, sums.whole[0], CHANNEL_VECTORS,
+                       r.scales + channel, pixels, CHANNEL_VECTORS);
             continue;
         }
         f32v bias[CHANNEL_VECTORS];
-        UNROLLED (j, CHANNEL_VECTORS) bias[j] = f32_load((const float *)r.bias + channel + j * LANES);
+        UNROLLED (j, CHANNEL_VECTORS)
+            bias[j] = f32_load((const float *)r.bias + channel + j * LANES);
         UNROLLED (i, pixels)
             UNROLLED (j, CHANNEL_VECTORS) {
                 void *to = r.out + i * r.out_stride + (channel + j * LANES) * 4;
@@ -147,14 +160,16 @@ INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size
 }
 
 INLINE void convolve_run(pixel_run r, footprint f, ao_products products, size_t count) {
-    for (; count >= PIXELS; count -= PIXELS, r.table += PIXELS * f.step, r.out += PIXELS * r.out_stride)
+    for (; count >= PIXELS;
+         count -= PIXELS, r.table += PIXELS * f.step, r.out += PIXELS * r.out_stride)
         convolve_pixels(r, f, products, PIXELS);
     if (count == 3) convolve_pixels(r, f, products, 3);
     if (count == 2) convolve_pixels(r, f, products, 2);
     if (count == 1) convolve_pixels(r, f, products, 1);
 }
 
-INLINE bool convolve_if_square(const pixel_run *r, footprint f, ao_products products, size_t count, size_t side, size_t stride) {
+INLINE bool convolve_if_square(const pixel_run *r, footprint f, ao_products products, size_t count,
+                               size_t side, size_t stride) {
     if (LANES == 1 || f.lines != side || f.width != side || f.step != side * stride) return false;
     convolve_run(*r, (footprint){side, side, side * stride, true}, products, count);
     return true;
@@ -171,14 +186,17 @@ INLINE void convolve_any_run(const pixel_run *r, footprint f, ao_products produc
 typedef void run_function(const pixel_run *r, footprint f, size_t count);
 
 #define DEFINE_RUN(name, products)                                                                 \
-    NOINLINE void name(const pixel_run *r, footprint f, size_t count) { convolve_any_run(r, f, products, count); }
+    NOINLINE void name(const pixel_run *r, footprint f, size_t count) {                            \
+        convolve_any_run(r, f, products, count);                                                   \
+    }
 
 DEFINE_RUN(convolve_floats, AO_FLOAT_PRODUCTS)
 DEFINE_RUN(convolve_wide, AO_INT8_PRODUCTS)
 #if HAS_DOT_PRODUCT
 DEFINE_RUN(convolve_dots, AO_DOT_PRODUCTS)
 DEFINE_RUN(convolve_split_dots, AO_SPLIT_DOT_PRODUCTS)
-static run_function *const RUNS[] = {convolve_floats, convolve_wide, [AO_DOT_PRODUCTS] = convolve_dots, convolve_split_dots};
+static run_function *const RUNS[] = {convolve_floats, convolve_wide,
+                                     [AO_DOT_PRODUCTS] = convolve_dots, convolve_split_dots};
 #else
 DEFINE_RUN(convolve_paired, AO_PAIRED_INT8_PRODUCTS)
 static run_function *const RUNS[] = {convolve_floats, convolve_wide, convolve_paired};
@@ -186,7 +204,8 @@ static run_function *const RUNS[] = {convolve_floats, convolve_wide, convolve_pa
 
 /* Points `count` entries, `apart` apart, at columns start, start + step, ... of a line. */
 INLINE void point_at_columns(const ao_window *w, const char **entry, size_t apart, const char *line,
-                             const char *padding, ptrdiff_t start, ptrdiff_t step, ptrdiff_t count) {
+                             const char *padding, ptrdiff_t start, ptrdiff_t step,
+                             ptrdiff_t count) {
     span real = line ? steps_inside(start, step, count, 0, w->input[X]) : (span){0, 0};
     ptrdiff_t i = 0, stride = step * w->pixel_stride;
     for (; i < real.begin; i++, entry += apart) *entry = padding;
@@ -197,7 +216,8 @@ INLINE void point_at_columns(const ao_window *w, const char **entry, size_t apar
 }
 
 /* For s->count pixels that are `apart` apart. */
-static footprint fill_table(const ao_window *w, const char **table, const segment *s, ptrdiff_t apart, const char *input, const char *padding) {
+static footprint fill_table(const ao_window *w, const char **table, const segment *s,
+                            ptrdiff_t apart, const char *input, const char *padding) {
     footprint f = {.lines = (size_t)(w->kernel[Z] * w->kernel[Y]), .width = (size_t)w->kernel[X]};
     bool shares = w->dilation[X] == apart && w->stride[X] <= w->kernel[X];
     f.step = f.lines * (shares ? (size_t)w->stride[X] : f.width);
@@ -205,10 +225,11 @@ static footprint fill_table(const ao_window *w, const char **table, const segmen
         for (ptrdiff_t ky = 0; ky < w->kernel[Y]; ky++, table++) {
             const char *line = input_line(w, input, s, kz, ky);
             if (shares)
-                point_at_columns(w, table, f.lines, line, padding, tap_position(w, X, s->at[X], 0), apart,
-                                 (s->count - 1) * w->stride[X] + w->kernel[X]);
+                point_at_columns(w, table, f.lines, line, padding, tap_position(w, X, s->at[X], 0),
+                                 apart, (s->count - 1) * w->stride[X] + w->kernel[X]);
             for (ptrdiff_t kx = 0; !shares && kx < w->kernel[X]; kx++)
-                point_at_columns(w, table + kx * f.lines, f.step, line, padding, tap_position(w, X, s->at[X], kx), w->stride[X], s->count);
+                point_at_columns(w, table + kx * f.lines, f.step, line, padding,
+                                 tap_position(w, X, s->at[X], kx), w->stride[X], s->count);
         }
     return f;
 }
@@ -227,10 +248,12 @@ static void depthwise_kernel(const void *parameters, const ao_task *task) {
         .epilogue = &p->epilogue,
     };
     /* Under dilation, it is pixels that far apart which share their columns. */
-    ptrdiff_t apart = w->stride[X] == 1 && w->output[X] / PIXELS >= w->dilation[X] ? w->dilation[X] : 1;
+    ptrdiff_t apart =
+        w->stride[X] == 1 && w->output[X] / PIXELS >= w->dilation[X] ? w->dilation[X] : 1;
     r.out_stride *= apart;
     size_t end = task->row_end, most = p->chunk_pixels;
-    for (segment s = first_segment(w, task->row_begin, end, most); s.count; next_segment(w, &s, end, most)) {
+    for (segment s = first_segment(w, task->row_begin, end, most); s.count;
+         next_segment(w, &s, end, most)) {
         char *out = task->operands[0] + (ptrdiff_t)s.pixel * p->out_stride;
         for (ptrdiff_t phase = 0; phase < apart && phase < s.count; phase++) {
             segment part = s;

@@ -23,7 +23,8 @@ INLINE f32v combined(ao_binary kind, f32v a, f32v b) {
 }
 
 /* `single` is the operand with one value for each row (1 for a, 2 for b), or 0. */
-INLINE void combine_as(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows, size_t count) {
+INLINE void combine_as(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows,
+                       size_t count) {
     float_rows out = arrays[0], left = arrays[1], right = arrays[2];
     for (; rows--; out.at += out.stride, left.at += left.stride, right.at += right.stride) {
         float *to = (float *)out.at;
@@ -38,7 +39,8 @@ INLINE void combine_as(ao_binary kind, size_t single, const float_rows arrays[3]
             UNROLLED (j, 4) f32_store(to + i + j * LANES, x[j]);
         }
         for (; i + LANES <= count; i += LANES)
-            f32_store(to + i, combined(kind, single == 1 ? value : f32_load(a + i), single == 2 ? value : f32_load(b + i)));
+            f32_store(to + i, combined(kind, single == 1 ? value : f32_load(a + i),
+                                       single == 2 ? value : f32_load(b + i)));
         if (i < count) {
             f32v x = combined(kind, single == 1 ? value : f32_load_part(a + i, count - i),
                               single == 2 ? value : f32_load_part(b + i, count - i));
@@ -47,53 +49,75 @@ INLINE void combine_as(ao_binary kind, size_t single, const float_rows arrays[3]
     }
 }
 
-INLINE void combine_by(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows, size_t count) {
+INLINE void combine_by(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows,
+                       size_t count) {
     if (single == 0) combine_as(kind, 0, arrays, rows, count);
     if (single == 1) combine_as(kind, 1, arrays, rows, count);
     if (single == 2) combine_as(kind, 2, arrays, rows, count);
 }
 
-NOINLINE void combine(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows, size_t count) {
-#define CASE(name) case name: combine_by(name, single, arrays, rows, count); break
+NOINLINE void combine(ao_binary kind, size_t single, const float_rows arrays[3], size_t rows,
+                      size_t count) {
+#define CASE(name)                                                                                 \
+    case name: combine_by(name, single, arrays, rows, count); break
     switch (kind) {
-        CASE(AO_ADD); CASE(AO_SUBTRACT); CASE(AO_MULTIPLY); CASE(AO_DIVIDE); CASE(AO_MAXIMUM); CASE(AO_MINIMUM); CASE(AO_PRELU);
+        CASE(AO_ADD);
+        CASE(AO_SUBTRACT);
+        CASE(AO_MULTIPLY);
+        CASE(AO_DIVIDE);
+        CASE(AO_MAXIMUM);
+        CASE(AO_MINIMUM);
+        CASE(AO_PRELU);
     case AO_FIRST: break;
     }
 #undef CASE
 }
 
 /* An operand's block as floats: where it lies if it is floats already, or else in `buffer`. */
-static float_rows load_block(const ao_format *format, float_rows from, size_t rows, size_t count, float *buffer) {
+static float_rows load_block(const ao_format *format, float_rows from, size_t rows, size_t count,
+                             float *buffer) {
     if (format->type == AO_FLOAT32) return from;
     if (!from.stride)
         load_integers(format, buffer, from.at, count);
     else if (from.stride == (ptrdiff_t)(count * type_bytes(format->type)))
         load_integers(format, buffer, from.at, rows * count);
     else
-        for (size_t i = 0; i < rows; i++) load_integers(format, buffer + i * count, from.at + i * from.stride, count);
+        for (size_t i = 0; i < rows; i++)
+            load_integers(format, buffer + i * count, from.at + i * from.stride, count);
     return (float_rows){(char *)buffer, from.stride ? (ptrdiff_t)(count * sizeof(float)) : 0};
 }
 
-static void store_block(const ao_format *format, float_rows to, float_rows from, size_t rows, size_t count) {
+static void store_block(const ao_format *format, float_rows to, float_rows from, size_t rows,
+                        size_t count) {
     if (to.stride == (ptrdiff_t)count && from.stride == to.stride * 4) count *= rows, rows = 1;
     for (; rows--; to.at += to.stride, from.at += from.stride)
         store_integers(format, to.at, (const float *)from.at, count);
 }
 
-static void elementwise_block(const ao_elementwise *p, const float_rows arrays[3], size_t rows, size_t count) {
+static void elementwise_block(const ao_elementwise *p, const float_rows arrays[3], size_t rows,
+                              size_t count) {
     _Alignas(64) float buffers[3][BLOCK_FLOATS];
     const ptrdiff_t *steps = p->planes.column_strides;
     bool stores_floats = p->formats[0].type == AO_FLOAT32;
-    float_rows result = stores_floats ? arrays[0] : (float_rows){(char *)buffers[0], (ptrdiff_t)(count * sizeof(float))};
+    float_rows result = stores_floats
+                            ? arrays[0]
+                            : (float_rows){(char *)buffers[0], (ptrdiff_t)(count * sizeof(float))};
     if (p->binary == AO_FIRST && p->formats[1].type != AO_FLOAT32 && stores_floats && rows == 1) {
         load_integers(&p->formats[1], (float *)result.at, arrays[1].at, count);
-        if (p->activation.kind != AO_IDENTITY) activate(&p->activation, result, result, rows, count);
+        if (p->activation.kind != AO_IDENTITY)
+            activate(&p->activation, result, result, rows, count);
         return;
     }
-    float_rows value = load_block(&p->formats[1], arrays[1], rows, steps[1] ? count : 1, buffers[1]);
+    float_rows value =
+        load_block(&p->formats[1], arrays[1], rows, steps[1] ? count : 1, buffers[1]);
     if (p->binary != AO_FIRST) {
-        float_rows b = load_block(&p->formats[2], arrays[2], rows, steps[2] ? count : 1, buffers[2]);
-        combine(p->binary, !steps[1] ? 1 : !steps[2] ? 2 : 0, (float_rows[]){result, value, b}, rows, count);
+        float_rows b =
+            load_block(&p->formats[2], arrays[2], rows, steps[2] ? count : 1, buffers[2]);
+        combine(p->binary,
+                !steps[1]   ? 1
+                : !steps[2] ? 2
+                            : 0,
+                (float_rows[]){result, value, b}, rows, count);
         value = result;
     }
     if (p->activation.kind != AO_IDENTITY || (stores_floats && value.at != result.at)) {
@@ -116,8 +140,11 @@ INLINE void elementwise_plane(const void *parameters, const ao_task *task, const
         for (size_t j = 0; j < part->columns; j += block_columns) {
             float_rows arrays[3];
             UNROLLED (n, 3)
-                arrays[n] = (float_rows){part->at[n] + i * planes->row_strides[n] + j * planes->column_strides[n], planes->row_strides[n]};
-            elementwise_block(p, arrays, min_size(block_rows, part->rows - i), min_size(block_columns, part->columns - j));
+                arrays[n] = (float_rows){part->at[n] + i * planes->row_strides[n] +
+                                             j * planes->column_strides[n],
+                                         planes->row_strides[n]};
+            elementwise_block(p, arrays, min_size(block_rows, part->rows - i),
+                              min_size(block_columns, part->columns - j));
         }
 }
 

@@ -41,7 +41,8 @@ INLINE exponential split_exp(f32v x, f32v less) {
 /* Scaling in two steps reaches the denormals and the largest floats. */
 INLINE f32v f32_exp(f32v x) {
     f32v zero = f32_splat(0);
-    exponential e = split_exp(clamp_between(x, -104, 89), f32_if_greater(x, zero, f32_splat(32), f32_splat(-32)));
+    exponential e = split_exp(clamp_between(x, -104, 89),
+                              f32_if_greater(x, zero, f32_splat(32), f32_splat(-32)));
     f32v rest = f32_if_greater(x, zero, f32_splat(0x1p32f), f32_splat(0x1p-32f));
     return f32_mul(f32_mul_add(e.power, e.fraction, e.power), rest);
 }
@@ -58,8 +59,8 @@ INLINE f32v exp_less_one(f32v x) {
     return f32_mul_add(e.power, e.fraction, shifted(e.power, -1));
 }
 
-/* exp(-x) = power * (q - u) / (q + u), the Pade approximant of order 3, which shares the sigmoid's own
- * division. At -88.5 the power is infinite, so a large negative x gives exactly 0. */
+/* exp(-x) = power * (q - u) / (q + u), the Pade approximant of order 3, which shares the sigmoid's
+ * own division. At -88.5 the power is infinite, so a large negative x gives exactly 0. */
 INLINE f32v f32_sigmoid(f32v x) {
     x = clamp_between(x, -88.5f, 87);
     f32v rounded = f32_mul_add(x, f32_splat(-1 / LN2), f32_splat(ROUNDER));
@@ -78,8 +79,10 @@ INLINE f32v f32_tanh(f32v x) {
 
 /* erfc(|x|), within 1.5e-7: Abramowitz and Stegun's formula 7.1.26. */
 INLINE f32v erfc_of_magnitude(f32v x) {
-    f32v t = f32_quick_div(f32_splat(1), f32_mul_add(f32_abs(x), f32_splat(0.3275911f), f32_splat(1)));
-    f32v curve = POLYNOMIAL(t, 1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f);
+    f32v t =
+        f32_quick_div(f32_splat(1), f32_mul_add(f32_abs(x), f32_splat(0.3275911f), f32_splat(1)));
+    f32v curve =
+        POLYNOMIAL(t, 1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f);
     return f32_mul(f32_mul(curve, t), exp_of_negative(f32_mul(x, scaled(x, -1))));
 }
 
@@ -87,7 +90,8 @@ INLINE f32v erfc_of_magnitude(f32v x) {
 INLINE f32v f32_erf(f32v x) {
     f32v below = shifted(erfc_of_magnitude(x), -1);
     f32v far = f32_if_greater(x, f32_splat(0), scaled(below, -1), below);
-    f32v near = POLYNOMIAL(f32_mul(x, x), 0.00522397763f, -0.0268661706f, 0.112837917f, -0.376126389f, 1.12837917f);
+    f32v near = POLYNOMIAL(f32_mul(x, x), 0.00522397763f, -0.0268661706f, 0.112837917f,
+                           -0.376126389f, 1.12837917f);
     return f32_if_greater(f32_abs(x), f32_splat(0.4f), far, f32_mul(x, near));
 }
 
@@ -105,7 +109,8 @@ INLINE f32v f32_gelu_tanh(f32v x) {
 /* log(1 + x) = 2 artanh(x / (2 + x)), for x from -0.3 to 1. */
 INLINE f32v log_of_one_plus(f32v x) {
     f32v s = f32_div(x, shifted(x, 2));
-    return f32_mul(s, POLYNOMIAL(f32_mul(s, s), 2 / 13.f, 2 / 11.f, 2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f, 2));
+    return f32_mul(
+        s, POLYNOMIAL(f32_mul(s, s), 2 / 13.f, 2 / 11.f, 2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f, 2));
 }
 
 INLINE f32v f32_log(f32v x) {
@@ -117,9 +122,11 @@ INLINE f32v f32_log(f32v x) {
     f32v power = f32_sub(i32_to_f32(n), f32_if_greater(least_normal, x, f32_splat(24), zero));
     f32v ordinary = f32_mul_add(power, f32_splat(LN2), log_of_one_plus(shifted(m, -1)));
     f32v not_positive = f32_if_greater(zero, x, f32_splat(NAN), shifted(x, -INFINITY));
-    return f32_if_greater(x, zero, f32_if_greater(f32_splat(INFINITY), x, ordinary, x), not_positive);
+    return f32_if_greater(x, zero, f32_if_greater(f32_splat(INFINITY), x, ordinary, x),
+                          not_positive);
 }
 
 INLINE f32v f32_softplus(f32v x) {
-    return f32_add(clamp_between(x, 0, INFINITY), log_of_one_plus(exp_of_negative(scaled(f32_abs(x), -1))));
+    return f32_add(clamp_between(x, 0, INFINITY),
+                   log_of_one_plus(exp_of_negative(scaled(f32_abs(x), -1))));
 }

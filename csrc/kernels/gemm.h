@@ -45,7 +45,8 @@ static void ragged_strip(strip_function *multiply, strip s, size_t rows, size_t 
 }
 
 /* Depths from k on, for one panel. `partials` holds its sums between blocks of depth. */
-INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size_t panel, size_t k, char *partials) {
+INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size_t panel, size_t k,
+                           char *partials) {
     size_t item = p->products == AO_FLOAT_PRODUCTS ? sizeof(float) : 1;
     size_t column = panel * PANEL_COLUMNS, columns = min_size(PANEL_COLUMNS, p->columns - column);
     strip_function *multiply = choose_strip(p->products, columns <= PANEL_COLUMNS / 2);
@@ -54,7 +55,9 @@ INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size
         .a_stride = m->a_stride,
         .b = m->b + (panel * p->depth + k) * PANEL_COLUMNS * item,
         .depth = min_size(p->block_depth, p->depth - k),
-        .start = k ? partials : m->bias ? m->bias + column * SUM_BYTES : NULL,
+        .start = k         ? partials
+                 : m->bias ? m->bias + column * SUM_BYTES
+                           : NULL,
         .start_stride = k ? PANEL_SUM_BYTES : 0,
         .out = partials,
         .out_stride = PANEL_SUM_BYTES,
@@ -65,7 +68,8 @@ INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size
     }
     size_t out_item = p->epilogue.requantizes ? 1 : SUM_BYTES;
     s.out = m->out + column * out_item, s.out_stride = p->out_stride, s.epilogue = &p->epilogue;
-    if (m->residual) s.residual = m->residual + column * SUM_BYTES, s.residual_stride = p->residual_stride;
+    if (m->residual)
+        s.residual = m->residual + column * SUM_BYTES, s.residual_stride = p->residual_stride;
     if (m->scales) s.scales = m->scales + column;
     if (m->weight_zero_points) s.weight_zero_points = m->weight_zero_points + column;
     s.row_sums = m->row_sums;
@@ -77,9 +81,11 @@ INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size
 }
 
 /* Up to block_rows rows, by panels [first, end). */
-NOINLINE void multiply_block(const ao_gemm *p, const product *m, size_t rows, size_t first, size_t end) {
+NOINLINE void multiply_block(const ao_gemm *p, const product *m, size_t rows, size_t first,
+                             size_t end) {
     for (; first < end; first += p->block_panels)
-        for (size_t k = 0, count = min_size(p->block_panels, end - first); k < p->depth; k += p->block_depth)
+        for (size_t k = 0, count = min_size(p->block_panels, end - first); k < p->depth;
+             k += p->block_depth)
             for (size_t i = 0; i < count; i++)
                 multiply_panel(p, m, rows, first + i, k, m->partials + i * rows * PANEL_SUM_BYTES);
 }
@@ -133,6 +139,7 @@ static void gemm_kernel(const void *parameters, const ao_task *task) {
         size_t first = max_size(task->column_begin, group * panels) - group * panels;
         size_t end = min_size(task->column_end - group * panels, panels);
         for (size_t row = task->row_begin; row < task->row_end; row += p->block_rows)
-            gemm_block(p, task, group, row, min_size(p->block_rows, task->row_end - row), first, end);
+            gemm_block(p, task, group, row, min_size(p->block_rows, task->row_end - row), first,
+                       end);
     }
 }

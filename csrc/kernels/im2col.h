@@ -14,7 +14,8 @@ INLINE void pad_patches(const ao_im2col *p, char *to, ptrdiff_t count, size_t by
 }
 
 /* One line's taps for `count` patches from output column x on, a tap at a time. */
-static void gather_taps(const ao_im2col *p, char *to, const char *line, ptrdiff_t x, ptrdiff_t count) {
+static void gather_taps(const ao_im2col *p, char *to, const char *line, ptrdiff_t x,
+                        ptrdiff_t count) {
     const ao_window *w = &p->window;
     for (ptrdiff_t kx = 0; kx < w->kernel[X]; kx++, to += p->tap_bytes) {
         ptrdiff_t start = tap_position(w, X, x, kx);
@@ -23,13 +24,15 @@ static void gather_taps(const ao_im2col *p, char *to, const char *line, ptrdiff_
         if (real.begin < real.end)
             copy_runs(to + real.begin * p->patch_stride, p->patch_stride,
                       line + (start + real.begin * w->stride[X]) * w->pixel_stride,
-                      w->stride[X] * w->pixel_stride, (size_t)(real.end - real.begin), p->tap_bytes);
+                      w->stride[X] * w->pixel_stride, (size_t)(real.end - real.begin),
+                      p->tap_bytes);
         pad_patches(p, to + real.end * p->patch_stride, count - real.end, p->tap_bytes);
     }
 }
 
 /* The same where a patch's taps lie side by side, and so are one run. */
-static void gather_runs(const ao_im2col *p, char *to, const char *line, ptrdiff_t x, ptrdiff_t count) {
+static void gather_runs(const ao_im2col *p, char *to, const char *line, ptrdiff_t x,
+                        ptrdiff_t count) {
     const ao_window *w = &p->window;
     ptrdiff_t taps = w->kernel[X], start = tap_position(w, X, x, 0), tap = w->pixel_stride;
     span whole = steps_inside(start, w->stride[X], count, 0, w->input[X] - taps + 1);
@@ -45,13 +48,16 @@ static void gather_runs(const ao_im2col *p, char *to, const char *line, ptrdiff_
         span real = steps_inside(first, 1, taps, 0, w->input[X]);
         if (real.begin) memset(patch, p->fill, (size_t)(real.begin * tap));
         if (real.begin < real.end)
-            memcpy(patch + real.begin * tap, line + (first + real.begin) * tap, (size_t)((real.end - real.begin) * tap));
-        if (real.end < taps) memset(patch + real.end * tap, p->fill, (size_t)((taps - real.end) * tap));
+            memcpy(patch + real.begin * tap, line + (first + real.begin) * tap,
+                   (size_t)((real.end - real.begin) * tap));
+        if (real.end < taps)
+            memset(patch + real.end * tap, p->fill, (size_t)((taps - real.end) * tap));
     }
 }
 
 /* Writes the patches of output pixels [begin, end) to the rows from `to` on. */
-NOINLINE void gather_patches(const ao_im2col *p, char *to, const char *input, size_t begin, size_t end) {
+NOINLINE void gather_patches(const ao_im2col *p, char *to, const char *input, size_t begin,
+                             size_t end) {
     enum { BAND_BYTES = 8192 }; /* each line of the kernel revisits the band's rows */
     const ao_window *w = &p->window;
     size_t line_bytes = (size_t)w->kernel[X] * p->tap_bytes;

@@ -8,7 +8,8 @@
 enum { INDEXED = 2 * LANES };
 
 /* The winning tap's number is kept as a float, which is exact and needs no integer select. */
-INLINE void find_float_winners(float winners[], const char *image, const ptrdiff_t *positions, size_t taps, ptrdiff_t stride, size_t vectors, size_t lanes) {
+INLINE void find_float_winners(float winners[], const char *image, const ptrdiff_t *positions,
+                               size_t taps, ptrdiff_t stride, size_t vectors, size_t lanes) {
     f32v lowest = f32_splat(-INFINITY), zero = f32_splat(0), challenger = zero, best[2], winner[2];
     UNROLLED (j, vectors) best[j] = lowest, winner[j] = zero;
     for (size_t tap = 0; tap < taps; tap++, challenger = f32_add(challenger, f32_splat(1)))
@@ -23,7 +24,8 @@ INLINE void find_float_winners(float winners[], const char *image, const ptrdiff
     UNROLLED (j, vectors) f32_store(winners + j * LANES, winner[j]);
 }
 
-INLINE size_t find_double_winner(const char *image, const ptrdiff_t *positions, size_t taps, ptrdiff_t stride) {
+INLINE size_t find_double_winner(const char *image, const ptrdiff_t *positions, size_t taps,
+                                 ptrdiff_t stride) {
     size_t winner = 0;
     double best = -INFINITY;
     for (size_t tap = 0; tap < taps; tap++) {
@@ -48,22 +50,29 @@ static size_t list_real_taps(const ao_window *w, const segment *s, ptrdiff_t *po
     for (ptrdiff_t z = 0; z < count[Z]; z++)
         for (ptrdiff_t y = 0; y < count[Y]; y++)
             for (ptrdiff_t x = 0; x < count[X]; x++)
-                positions[taps++] = positions[0] + (z * w->dilation[Z] * w->input[Y] + y * w->dilation[Y]) * w->input[X] + x * w->dilation[X];
+                positions[taps++] =
+                    positions[0] +
+                    (z * w->dilation[Z] * w->input[Y] + y * w->dilation[Y]) * w->input[X] +
+                    x * w->dilation[X];
     return taps;
 }
 
 static void pool_indices_kernel(const void *parameters, const ao_task *task) {
     const ao_pool *p = parameters;
     const ao_window *w = &p->window;
-    size_t item = type_bytes(p->type), channels = (size_t)w->pixel_stride / item, end = task->row_end;
+    size_t item = type_bytes(p->type), channels = (size_t)w->pixel_stride / item,
+           end = task->row_end;
     ptrdiff_t *positions = (ptrdiff_t *)task->scratch;
     ptrdiff_t stride = w->pixel_stride;
     float winners[INDEXED];
-    for (segment s = first_segment(w, task->row_begin, end, 1); s.count; next_segment(w, &s, end, 1)) {
+    for (segment s = first_segment(w, task->row_begin, end, 1); s.count;
+         next_segment(w, &s, end, 1)) {
         size_t taps = list_real_taps(w, &s, positions), i = 0;
-        const char *image = task->operands[1] + s.image * w->input[Z] * w->input[Y] * w->input[X] * stride;
+        const char *image =
+            task->operands[1] + s.image * w->input[Z] * w->input[Y] * w->input[X] * stride;
         int64_t *to = (int64_t *)task->operands[0] + s.pixel * channels;
-        for (; p->type == AO_FLOAT64 && i < channels; i++) to[i] = positions[find_double_winner(image + i * item, positions, taps, stride)];
+        for (; p->type == AO_FLOAT64 && i < channels; i++)
+            to[i] = positions[find_double_winner(image + i * item, positions, taps, stride)];
         for (; i + INDEXED <= channels; i += INDEXED) {
             find_float_winners(winners, image + i * item, positions, taps, stride, 2, LANES);
             UNROLLED (j, INDEXED) to[i + j] = positions[(int32_t)winners[j]];

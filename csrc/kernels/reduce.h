@@ -11,14 +11,18 @@ INLINE int32_t sum_byte_row(const uint8_t *from, size_t count, bool is_signed) {
     const uint8_t flip = is_signed ? 0x80 : 0, *end = from + count;
     uint32_t total = -(uint32_t)count * flip;
     while (end - from >= 16) {
-        const uint8_t *stop = from + min_size((size_t)(end - from) & ~(size_t)15, 16 * MOST_BYTE_ADDITIONS);
+        const uint8_t *stop =
+            from + min_size((size_t)(end - from) & ~(size_t)15, 16 * MOST_BYTE_ADDITIONS);
         byte_sums sums[2] = {no_byte_sums(), no_byte_sums()};
         if (stop - from >= 64) {
             for (; stop - from >= 64; from += 64)
-                UNROLLED (i, 4) sums[i % 2] = add_bytes(sums[i % 2], bytes_xor(bytes_load(from + 16 * i), flip));
+                UNROLLED (i, 4)
+                    sums[i % 2] =
+                        add_bytes(sums[i % 2], bytes_xor(bytes_load(from + 16 * i), flip));
             total += total_byte_sums(sums[1]);
         }
-        for (; from < stop; from += 16) sums[0] = add_bytes(sums[0], bytes_xor(bytes_load(from), flip));
+        for (; from < stop; from += 16)
+            sums[0] = add_bytes(sums[0], bytes_xor(bytes_load(from), flip));
         total += total_byte_sums(sums[0]);
     }
     for (; from < end; from++) total += *from ^ flip;
@@ -26,36 +30,44 @@ INLINE int32_t sum_byte_row(const uint8_t *from, size_t count, bool is_signed) {
 }
 
 /* A short row's last vector runs on into the next row, whose bytes are masked off. */
-INLINE void sum_byte_rows_as(int32_t *to, const uint8_t *from, ptrdiff_t stride, size_t rows, size_t count, bool is_signed) {
+INLINE void sum_byte_rows_as(int32_t *to, const uint8_t *from, ptrdiff_t stride, size_t rows,
+                             size_t count, bool is_signed) {
     static const uint8_t edge[32] = {[0 ... 15] = 0xFF};
     const uint8_t flip = is_signed ? 0x80 : 0;
     size_t last = (count - 1) & ~(size_t)15, overrun = last + 16 - count;
     bytes16 mask = bytes_load(edge + overrun);
-    size_t final_rows = stride > 0 && count <= SHORT_BYTE_ROW ? divide_up(overrun, (size_t)stride) : rows;
+    size_t final_rows =
+        stride > 0 && count <= SHORT_BYTE_ROW ? divide_up(overrun, (size_t)stride) : rows;
     for (; rows > final_rows; rows--, from += stride) {
-        byte_sums sums = add_bytes(no_byte_sums(), bytes_and(bytes_xor(bytes_load(from + last), flip), mask));
-        for (size_t at = 0; at < last; at += 16) sums = add_bytes(sums, bytes_xor(bytes_load(from + at), flip));
+        byte_sums sums =
+            add_bytes(no_byte_sums(), bytes_and(bytes_xor(bytes_load(from + last), flip), mask));
+        for (size_t at = 0; at < last; at += 16)
+            sums = add_bytes(sums, bytes_xor(bytes_load(from + at), flip));
         *to++ = (int32_t)(total_byte_sums(sums) - (uint32_t)count * flip);
     }
     for (; rows; rows--, from += stride) *to++ = sum_byte_row(from, count, is_signed);
 }
 
-NOINLINE void sum_byte_rows(int32_t *to, const char *from, ptrdiff_t stride, size_t rows, size_t count, bool is_signed) {
+NOINLINE void sum_byte_rows(int32_t *to, const char *from, ptrdiff_t stride, size_t rows,
+                            size_t count, bool is_signed) {
     if (is_signed)
         sum_byte_rows_as(to, (const uint8_t *)from, stride, rows, count, true);
     else
         sum_byte_rows_as(to, (const uint8_t *)from, stride, rows, count, false);
 }
 
-INLINE void add_byte_band(uint32_t *totals, const char *from, size_t stride, size_t rows, size_t vectors, uint8_t flip) {
+INLINE void add_byte_band(uint32_t *totals, const char *from, size_t stride, size_t rows,
+                          size_t vectors, uint8_t flip) {
     byte_sums sums[4];
     UNROLLED (j, vectors) sums[j] = no_byte_sums();
     for (; rows--; from += stride)
-        UNROLLED (j, vectors) sums[j] = add_bytes(sums[j], bytes_xor(bytes_load(from + 16 * j), flip));
+        UNROLLED (j, vectors)
+            sums[j] = add_bytes(sums[j], bytes_xor(bytes_load(from + 16 * j), flip));
     UNROLLED (j, vectors) spill_byte_sums(totals + 16 * j, sums[j]);
 }
 
-INLINE void sum_byte_columns(uint32_t *totals, const char *from, size_t stride, size_t length, size_t count, uint8_t flip) {
+INLINE void sum_byte_columns(uint32_t *totals, const char *from, size_t stride, size_t length,
+                             size_t count, uint8_t flip) {
     uint32_t start = -(uint32_t)length * flip, tail[16] = {0};
     size_t whole = count & ~(size_t)15;
     fill_runs((char *)totals, 0, 1, count * sizeof start, &start, sizeof start);
@@ -111,7 +123,8 @@ INLINE f32v weights_at(ao_reduction kind, const float *weights, size_t at) {
     return kind == AO_DOT ? f32_load(weights + at) : f32_splat(0);
 }
 
-INLINE float reduce_float_row(ao_reduction kind, const float *from, const float *weights, size_t count) {
+INLINE float reduce_float_row(ao_reduction kind, const float *from, const float *weights,
+                              size_t count) {
     f32v total = nothing_reduced(kind);
     size_t i = 0;
     while (i + ROW_VECTORS * LANES <= count) {
@@ -120,7 +133,8 @@ INLINE float reduce_float_row(ao_reduction kind, const float *from, const float 
         UNROLLED (j, ROW_VECTORS) part[j] = nothing_reduced(kind);
         for (; i + ROW_VECTORS * LANES <= stop; i += ROW_VECTORS * LANES)
             UNROLLED (j, ROW_VECTORS)
-                part[j] = reduced(kind, part[j], f32_load(from + i + j * LANES), weights_at(kind, weights, i + j * LANES));
+                part[j] = reduced(kind, part[j], f32_load(from + i + j * LANES),
+                                  weights_at(kind, weights, i + j * LANES));
         UNROLLED (j, ROW_VECTORS - 1) part[0] = merged(kind, part[0], part[j + 1]);
         total = merged(kind, total, part[0]);
     }
@@ -129,7 +143,8 @@ INLINE float reduce_float_row(ao_reduction kind, const float *from, const float 
     float lanes[LANES];
     f32_store(lanes, total);
     UNROLLED (j, LANES - 1) lanes[0] = merged_number(kind, lanes[0], lanes[j + 1]);
-    for (; i < count; i++) lanes[0] = merged_number(kind, lanes[0], kind == AO_DOT ? from[i] * weights[i] : from[i]);
+    for (; i < count; i++)
+        lanes[0] = merged_number(kind, lanes[0], kind == AO_DOT ? from[i] * weights[i] : from[i]);
     return lanes[0];
 }
 
@@ -147,8 +162,8 @@ INLINE void reduce_float_band(ao_reduction kind, float *totals, const float *fro
 }
 
 /* Up to COLUMN_BLOCK columns, in bands of rows so that memory is read nearly in order. */
-INLINE void reduce_float_columns(ao_reduction kind, const ao_reduce *p, float *to, const float *from,
-                                 const float *weights, size_t count) {
+INLINE void reduce_float_columns(ao_reduction kind, const ao_reduce *p, float *to,
+                                 const float *from, const float *weights, size_t count) {
     float totals[COLUMN_BLOCK], part[COLUMN_BLOCK];
     for (size_t j = 0; j < count; j += LANES) f32_store(totals + j, nothing_reduced(kind));
     for (size_t first = 0; first < p->length; first += SHORT_SUM) {
@@ -158,11 +173,13 @@ INLINE void reduce_float_columns(ao_reduction kind, const ao_reduce *p, float *t
             size_t rows = min_size(FLOAT_BAND_ROWS, stop - i), j = 0;
             const float *band = from + i * p->inner, *factors = kind == AO_DOT ? weights + i : NULL;
             for (; j + ROW_VECTORS * LANES <= count; j += ROW_VECTORS * LANES)
-                reduce_float_band(kind, part + j, band + j, p->inner, factors, rows, ROW_VECTORS, LANES);
+                reduce_float_band(kind, part + j, band + j, p->inner, factors, rows, ROW_VECTORS,
+                                  LANES);
             for (; j + 2 * LANES <= count; j += 2 * LANES)
                 reduce_float_band(kind, part + j, band + j, p->inner, factors, rows, 2, LANES);
             for (; j < count; j += LANES)
-                reduce_float_band(kind, part + j, band + j, p->inner, factors, rows, 1, min_size(LANES, count - j));
+                reduce_float_band(kind, part + j, band + j, p->inner, factors, rows, 1,
+                                  min_size(LANES, count - j));
         }
         for (size_t j = 0; j < count; j += LANES)
             f32_store(totals + j, merged(kind, f32_load(totals + j), f32_load(part + j)));
@@ -183,7 +200,8 @@ INLINE void reduce_floats(ao_reduction kind, const ao_reduce *p, const ao_task *
             continue;
         }
         for (size_t j = task->column_begin; j < task->column_end; j += COLUMN_BLOCK)
-            reduce_float_columns(kind, p, to + j, from + j, weights, min_size(COLUMN_BLOCK, task->column_end - j));
+            reduce_float_columns(kind, p, to + j, from + j, weights,
+                                 min_size(COLUMN_BLOCK, task->column_end - j));
     }
 }
 
@@ -191,13 +209,15 @@ static void reduce_bytes(const ao_reduce *p, const ao_task *task) {
     if (p->kind == AO_MAX) {
         for (size_t row = task->row_begin; row < task->row_end; row++) {
             const char *from = task->operands[1] + row * p->length;
-            task->operands[0][row] = p->type == AO_INT8 ? largest_byte(from, p->length, 0x80) : largest_byte(from, p->length, 0);
+            task->operands[0][row] = p->type == AO_INT8 ? largest_byte(from, p->length, 0x80)
+                                                        : largest_byte(from, p->length, 0);
         }
         return;
     }
     size_t rows = task->row_end - task->row_begin, count = task->column_end - task->column_begin;
     int32_t *to = (int32_t *)task->operands[0] + task->row_begin * p->inner + task->column_begin;
-    const char *from = task->operands[1] + task->row_begin * p->length * p->inner + task->column_begin;
+    const char *from =
+        task->operands[1] + task->row_begin * p->length * p->inner + task->column_begin;
     if (p->inner == 1) {
         sum_byte_rows(to, from, (ptrdiff_t)p->length, rows, p->length, p->type == AO_INT8);
         return;

@@ -24,9 +24,11 @@ INLINE void blend(float *to, const float *a, const float *b, float weight, size_
     f32_store(to + last, blended(f32_load(a + last), f32_load(b + last), f32_splat(weight)));
 }
 
-INLINE void blend_pixels(float *to, const float *from, const ao_sample *samples, size_t count, size_t items) {
+INLINE void blend_pixels(float *to, const float *from, const ao_sample *samples, size_t count,
+                         size_t items) {
     for (; count--; samples++, to += items)
-        blend(to, from + samples->first * items, from + samples->second * items, samples->weight, items);
+        blend(to, from + samples->first * items, from + samples->second * items, samples->weight,
+              items);
 }
 
 /* The two latest source lines, as floats of the output's width. */
@@ -36,7 +38,8 @@ typedef struct {
     float *buffer;
 } widened_line;
 
-static void widen_line(const ao_resize *p, const ao_task *task, widened_line *line, const char *source) {
+static void widen_line(const ao_resize *p, const ao_task *task, widened_line *line,
+                       const char *source) {
     const ao_sample *samples = (const ao_sample *)task->operands[3];
     const float *values = (const float *)source;
     if (p->formats[1].type != AO_FLOAT32) {
@@ -44,8 +47,10 @@ static void widen_line(const ao_resize *p, const ao_task *task, widened_line *li
         load_integers(&p->formats[1], loaded, source, p->width * p->pixel_items);
         values = loaded;
     }
-    if (samples && p->pixel_items == 1) blend_pixels(line->buffer, values, samples, p->out_width, 1);
-    else if (samples) blend_pixels(line->buffer, values, samples, p->out_width, p->pixel_items);
+    if (samples && p->pixel_items == 1)
+        blend_pixels(line->buffer, values, samples, p->out_width, 1);
+    else if (samples)
+        blend_pixels(line->buffer, values, samples, p->out_width, p->pixel_items);
     line->source = source, line->values = samples ? line->buffer : values;
 }
 
@@ -53,8 +58,10 @@ static void blend_lines(const ao_resize *p, char *to, const widened_line lines[2
     size_t count = p->out_width * p->pixel_items;
     const float *a = lines[0].values, *b = lines[1].values;
     if (p->formats[0].type == AO_FLOAT32) {
-        if (weight) blend((float *)to, a, b, weight, count);
-        else memcpy(to, a, count * sizeof(float));
+        if (weight)
+            blend((float *)to, a, b, weight, count);
+        else
+            memcpy(to, a, count * sizeof(float));
         return;
     }
     float block[BLENDED_FLOATS];
@@ -65,7 +72,8 @@ static void blend_lines(const ao_resize *p, char *to, const widened_line lines[2
     }
 }
 
-INLINE void pick_pixels_of(char *to, const char *from, const ao_sample *samples, size_t count, size_t bytes) {
+INLINE void pick_pixels_of(char *to, const char *from, const ao_sample *samples, size_t count,
+                           size_t bytes) {
 #pragma GCC unroll 2
     for (; count--; samples++, to += bytes) memcpy(to, from + samples->first * bytes, bytes);
 }
@@ -76,20 +84,29 @@ static void pick_pixels(const ao_resize *p, char *to, const char *from, const ao
         memcpy(to, from, p->width * bytes);
         return;
     }
-    if (p->repeats) transpose(to, (ptrdiff_t)(p->repeats * bytes), from, 0, p->width, p->repeats, bytes);
-    else if (bytes == 1) pick_pixels_of(to, from, samples, p->out_width, 1);
-    else if (bytes == 3) pick_pixels_of(to, from, samples, p->out_width, 3);
-    else if (bytes == 4) pick_pixels_of(to, from, samples, p->out_width, 4);
-    else if (bytes == 12) pick_pixels_of(to, from, samples, p->out_width, 12);
-    else pick_pixels_of(to, from, samples, p->out_width, bytes);
+    if (p->repeats)
+        transpose(to, (ptrdiff_t)(p->repeats * bytes), from, 0, p->width, p->repeats, bytes);
+    else if (bytes == 1)
+        pick_pixels_of(to, from, samples, p->out_width, 1);
+    else if (bytes == 3)
+        pick_pixels_of(to, from, samples, p->out_width, 3);
+    else if (bytes == 4)
+        pick_pixels_of(to, from, samples, p->out_width, 4);
+    else if (bytes == 12)
+        pick_pixels_of(to, from, samples, p->out_width, 12);
+    else
+        pick_pixels_of(to, from, samples, p->out_width, bytes);
 }
 
 static void resize_kernel(const void *parameters, const ao_task *task) {
     const ao_resize *p = parameters;
     size_t line_bytes = p->width * p->pixel_items * p->item_bytes;
-    size_t out_bytes = p->out_width * p->pixel_items * (p->linear ? type_bytes(p->formats[0].type) : p->item_bytes);
+    size_t out_bytes = p->out_width * p->pixel_items *
+                       (p->linear ? type_bytes(p->formats[0].type) : p->item_bytes);
     widened_line lines[2];
-    UNROLLED (i, 2) lines[i] = (widened_line){.buffer = (float *)(task->scratch + (i + 1) * p->scratch_line_bytes)};
+    UNROLLED (i, 2)
+        lines[i] =
+            (widened_line){.buffer = (float *)(task->scratch + (i + 1) * p->scratch_line_bytes)};
     size_t image = task->row_begin / p->out_height, y = task->row_begin % p->out_height;
     for (size_t row = task->row_begin; row < task->row_end; row++) {
         ao_sample sample = ((const ao_sample *)task->operands[2])[y];
@@ -98,8 +115,10 @@ static void resize_kernel(const void *parameters, const ao_task *task) {
         char *to = task->operands[0] + row * out_bytes;
         if (++y == p->out_height) y = 0, image++;
         if (!p->linear) {
-            if (upper == lines[0].source) memcpy(to, to - out_bytes, out_bytes);
-            else pick_pixels(p, to, upper, (const ao_sample *)task->operands[3]);
+            if (upper == lines[0].source)
+                memcpy(to, to - out_bytes, out_bytes);
+            else
+                pick_pixels(p, to, upper, (const ao_sample *)task->operands[3]);
             lines[0].source = upper;
             continue;
         }

@@ -20,7 +20,8 @@ static void softmax_int8_kernel(const void *parameters, const ao_task *task) {
         float share = (float)(1 / total);
         for (size_t i = 0; i < p->length; i++) {
             block[waiting++] = exponentials[largest - x[i]] * share;
-            if (waiting == BLOCK) store_integers(&p->format, to, block, BLOCK), to += BLOCK, waiting = 0;
+            if (waiting == BLOCK)
+                store_integers(&p->format, to, block, BLOCK), to += BLOCK, waiting = 0;
         }
     }
     if (waiting) store_integers(&p->format, to, block, waiting);

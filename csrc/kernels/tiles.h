@@ -31,40 +31,48 @@ INLINE void float_tile(const strip *s, size_t rows, size_t vectors) {
     f32v sums[TILE_ROWS][PANEL_VECTORS];
     const float *a[TILE_ROWS], *b = (const float *)s->b;
     UNROLLED (i, rows) a[i] = (const float *)(s->a + i * s->a_stride);
-    FOR_TILE(i, j) sums[i][j] = f32_splat(0);
+    FOR_TILE (i, j) sums[i][j] = f32_splat(0);
 
     size_t k = 0, whole = s->depth - s->depth % TILE_DEPTH;
     for (; k < whole; k += TILE_DEPTH, b += TILE_DEPTH * PANEL_COLUMNS)
         add_tile_products(sums, rows, vectors, a, k, b);
     for (; k < s->depth; k++, b += PANEL_COLUMNS)
-        FOR_TILE(i, j) sums[i][j] = f32_mul_add(f32_splat(a[i][k]), f32_load(b + j * LANES), sums[i][j]);
+        FOR_TILE (i, j)
+            sums[i][j] = f32_mul_add(f32_splat(a[i][k]), f32_load(b + j * LANES), sums[i][j]);
 
     /* Added last: under a large bias, every product would be rounded at the bias's size. */
     if (s->start)
-        FOR_TILE(i, j)
-            sums[i][j] = f32_add(sums[i][j], f32_load((const float *)(s->start + i * s->start_stride) + j * LANES));
+        FOR_TILE (i, j)
+            sums[i][j] = f32_add(
+                sums[i][j], f32_load((const float *)(s->start + i * s->start_stride) + j * LANES));
     if (s->residual)
-        FOR_TILE(i, j)
-            sums[i][j] = f32_add(sums[i][j], f32_load((const float *)(s->residual + i * s->residual_stride) + j * LANES));
+        FOR_TILE (i, j)
+            sums[i][j] =
+                f32_add(sums[i][j], f32_load((const float *)(s->residual + i * s->residual_stride) +
+                                             j * LANES));
     if (s->epilogue && s->epilogue->activation.kind == AO_CLAMP) {
-        f32v low = f32_splat(s->epilogue->activation.alpha), high = f32_splat(s->epilogue->activation.beta);
-        FOR_TILE(i, j)
-            f32_store((float *)(s->out + i * s->out_stride) + j * LANES, f32_clamp(sums[i][j], low, high));
+        f32v low = f32_splat(s->epilogue->activation.alpha),
+             high = f32_splat(s->epilogue->activation.beta);
+        FOR_TILE (i, j)
+            f32_store((float *)(s->out + i * s->out_stride) + j * LANES,
+                      f32_clamp(sums[i][j], low, high));
     } else {
-        FOR_TILE(i, j) f32_store((float *)(s->out + i * s->out_stride) + j * LANES, sums[i][j]);
+        FOR_TILE (i, j) f32_store((float *)(s->out + i * s->out_stride) + j * LANES, sums[i][j]);
     }
 }
 
 /* The one rule for 8-bit results: float32(sum) * scale, ties to even, the zero point, the clamp.
  * Each of `rows` has `vectors` of sums, `pitch` apart. */
-INLINE void requantize(const ao_epilogue *epilogue, char *to, ptrdiff_t stride, const i32v *sums, size_t pitch,
-                       const float *channel_scales, size_t rows, size_t vectors) {
+INLINE void requantize(const ao_epilogue *epilogue, char *to, ptrdiff_t stride, const i32v *sums,
+                       size_t pitch, const float *channel_scales, size_t rows, size_t vectors) {
     f32v scales[8], x[8];
     UNROLLED (j, vectors) scales[j] = f32_load(channel_scales + j * LANES);
 #if HAS_DOT_PRODUCT
     if (epilogue->is_bounded) {
         int32_t zero_point = epilogue->zero_point;
-        UNROLLED (i, rows) requantize_bounded((int8_t *)to + i * stride, sums + i * pitch, scales, vectors, zero_point);
+        UNROLLED (i, rows)
+            requantize_bounded((int8_t *)to + i * stride, sums + i * pitch, scales, vectors,
+                               zero_point);
         return;
     }
 #endif
@@ -80,7 +88,8 @@ INLINE void int8_tile(const strip *s, size_t rows, size_t vectors, bool paired) 
     i32v sums[INT8_TILE_ROWS][PANEL_VECTORS];
     const int8_t *a[INT8_TILE_ROWS], *b = (const int8_t *)s->b;
     UNROLLED (i, rows) a[i] = (const int8_t *)(s->a + i * s->a_stride);
-    FOR_TILE(i, j) sums[i][j] = i32_load((const int32_t *)(s->start + i * s->start_stride) + j * LANES);
+    FOR_TILE (i, j)
+        sums[i][j] = i32_load((const int32_t *)(s->start + i * s->start_stride) + j * LANES);
 
     size_t k = 0;
     do {
@@ -89,15 +98,17 @@ INLINE void int8_tile(const strip *s, size_t rows, size_t vectors, bool paired) 
     } while ((k += AO_INT8_DEPTH_STEP) < s->depth);
 
     if (s->weight_zero_points) {
-        FOR_TILE(i, j)
-            sums[i][j] = i32_sub(sums[i][j], i32_mul(i32_load(s->weight_zero_points + j * LANES), i32_splat(s->row_sums[i])));
+        FOR_TILE (i, j)
+            sums[i][j] = i32_sub(sums[i][j], i32_mul(i32_load(s->weight_zero_points + j * LANES),
+                                                     i32_splat(s->row_sums[i])));
     } else if (s->row_sums) { /* already times the one zero point */
-        FOR_TILE(i, j) sums[i][j] = i32_sub(sums[i][j], i32_splat(s->row_sums[i]));
+        FOR_TILE (i, j) sums[i][j] = i32_sub(sums[i][j], i32_splat(s->row_sums[i]));
     }
     if (s->scales) {
-        requantize(s->epilogue, s->out, s->out_stride, sums[0], PANEL_VECTORS, s->scales, rows, vectors);
+        requantize(s->epilogue, s->out, s->out_stride, sums[0], PANEL_VECTORS, s->scales, rows,
+                   vectors);
     } else {
-        FOR_TILE(i, j) i32_store((int32_t *)(s->out + i * s->out_stride) + j * LANES, sums[i][j]);
+        FOR_TILE (i, j) i32_store((int32_t *)(s->out + i * s->out_stride) + j * LANES, sums[i][j]);
     }
 }
 
@@ -130,8 +141,12 @@ INLINE void tiles(strip s, size_t rows, size_t vectors, ao_products products) {
 typedef void strip_function(const strip *s, size_t rows);
 
 #define DEFINE_STRIPS(name, products)                                                              \
-    NOINLINE void name##_strip(const strip *s, size_t rows) { tiles(*s, rows, PANEL_VECTORS, products); } \
-    NOINLINE void name##_half_strip(const strip *s, size_t rows) { tiles(*s, rows, HALF_PANEL_VECTORS, products); }
+    NOINLINE void name##_strip(const strip *s, size_t rows) {                                      \
+        tiles(*s, rows, PANEL_VECTORS, products);                                                  \
+    }                                                                                              \
+    NOINLINE void name##_half_strip(const strip *s, size_t rows) {                                 \
+        tiles(*s, rows, HALF_PANEL_VECTORS, products);                                             \
+    }
 
 DEFINE_STRIPS(float, AO_FLOAT_PRODUCTS)
 DEFINE_STRIPS(int8, AO_INT8_PRODUCTS)
@@ -140,6 +155,7 @@ DEFINE_STRIPS(paired, AO_PAIRED_INT8_PRODUCTS)
 /* Mobile networks have channels in multiples of 8, so half a panel is worth its own code. */
 INLINE strip_function *choose_strip(ao_products products, bool half) {
     if (products == AO_FLOAT_PRODUCTS) return half ? float_half_strip : float_strip;
-    if (PAIRS_INT8_PRODUCTS && products == AO_PAIRED_INT8_PRODUCTS) return half ? paired_half_strip : paired_strip;
+    if (PAIRS_INT8_PRODUCTS && products == AO_PAIRED_INT8_PRODUCTS)
+        return half ? paired_half_strip : paired_strip;
     return half ? int8_half_strip : int8_strip;
 }

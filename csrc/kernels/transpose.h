@@ -24,9 +24,11 @@ INLINE void transpose_by_squares(transposition t, size_t item) {
             const char *from = t.from + j * t.from_stride + i * item;
             if (item >= 4) {
                 UNROLLED (square, 4)
-                    transpose_square(to + 16 * square, t.to_stride, from + square * side * t.from_stride, t.from_stride, item);
+                    transpose_square(to + 16 * square, t.to_stride,
+                                     from + square * side * t.from_stride, t.from_stride, item);
             } else {
-                for (size_t square = 0; square < 4; square++, to += 16, from += side * t.from_stride)
+                for (size_t square = 0; square < 4;
+                     square++, to += 16, from += side * t.from_stride)
                     transpose_square(to, t.to_stride, from, t.from_stride, item);
             }
         }
@@ -51,7 +53,8 @@ INLINE bool interleave_rows(transposition t, size_t ways, size_t item) {
 
 INLINE bool deinterleave_rows(transposition t, size_t ways, size_t item) {
     const size_t side = 16 / item;
-    if (t.rows != ways || t.from_stride != (ptrdiff_t)(ways * item) || t.columns < side) return false;
+    if (t.rows != ways || t.from_stride != (ptrdiff_t)(ways * item) || t.columns < side)
+        return false;
     size_t last = (t.columns - side) * item;
     for (size_t at = 0; at < last; at += 16)
         deinterleave(t.to + at, t.to_stride, t.from + at * ways, ways, item);
@@ -111,6 +114,7 @@ NOINLINE void transpose(char *to, ptrdiff_t to_stride, const char *from, ptrdiff
         transpose_whole_vectors(t);
         return;
     }
-    ptrdiff_t to_strides[] = {to_stride, (ptrdiff_t)item}, from_strides[] = {(ptrdiff_t)item, from_stride};
+    ptrdiff_t to_strides[] = {to_stride, (ptrdiff_t)item},
+              from_strides[] = {(ptrdiff_t)item, from_stride};
     copy_items(to, to_strides, from, from_strides, rows, columns, item);
 }

@@ -10,7 +10,8 @@ typedef struct {
 } segment;
 
 INLINE void set_count(const ao_window *w, segment *s, size_t end, size_t most) {
-    s->count = (ptrdiff_t)min_size(min_size(end - s->pixel, most), (size_t)(w->output[X] - s->at[X]));
+    s->count =
+        (ptrdiff_t)min_size(min_size(end - s->pixel, most), (size_t)(w->output[X] - s->at[X]));
 }
 
 /* Segments of up to `most` pixels cover [begin, end). One with a count of 0 follows the last. */
@@ -39,7 +40,8 @@ INLINE ptrdiff_t tap_position(const ao_window *w, int axis, ptrdiff_t output, pt
 }
 
 /* The line that taps (kz, ky) of a segment read, or NULL if that is padding. */
-INLINE const char *input_line(const ao_window *w, const char *input, const segment *s, ptrdiff_t kz, ptrdiff_t ky) {
+INLINE const char *input_line(const ao_window *w, const char *input, const segment *s, ptrdiff_t kz,
+                              ptrdiff_t ky) {
     ptrdiff_t z = tap_position(w, Z, s->at[Z], kz), y = tap_position(w, Y, s->at[Y], ky);
     if (z < 0 || z >= w->input[Z] || y < 0 || y >= w->input[Y]) return NULL;
     size_t line = (size_t)((s->image * w->input[Z] + z) * w->input[Y] + y);
@@ -59,7 +61,8 @@ INLINE ptrdiff_t steps_below(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, p
 }
 
 /* The i in [0, count) for which start + i * step is in [low, high), so that loops need no test. */
-INLINE span steps_inside(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t low, ptrdiff_t high) {
+INLINE span steps_inside(ptrdiff_t start, ptrdiff_t step, ptrdiff_t count, ptrdiff_t low,
+                         ptrdiff_t high) {
     span inside = {steps_below(start, step, count, low), steps_below(start, step, count, high)};
     if (inside.end < inside.begin) inside.end = inside.begin;
     return inside;

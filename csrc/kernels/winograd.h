@@ -13,7 +13,9 @@ enum { MAX_TILE = 4, MAX_SIDE = MAX_TILE + 2 };
 
 #define ROOT2 1.41421356f
 
-INLINE f32v plus_times(f32v sum, f32v x, float factor) { return f32_mul_add(x, f32_splat(factor), sum); }
+INLINE f32v plus_times(f32v sum, f32v x, float factor) {
+    return f32_mul_add(x, f32_splat(factor), sum);
+}
 
 INLINE void evaluate_points(f32v to[], const f32v d[], size_t tile) {
     if (tile == 2) {
@@ -24,7 +26,8 @@ INLINE void evaluate_points(f32v to[], const f32v d[], size_t tile) {
     f32v near_even = plus_times(d[4], d[2], -2), near_odd = plus_times(d[3], d[1], -2);
     f32v far_even = plus_times(d[4], d[2], -0.5f), far_odd = plus_times(d[3], d[1], -0.5f);
     to[0] = plus_times(f32_add(d[0], d[4]), d[2], -2.5f);
-    to[1] = plus_times(near_even, near_odd, ROOT2 / 2), to[2] = plus_times(near_even, near_odd, -ROOT2 / 2);
+    to[1] = plus_times(near_even, near_odd, ROOT2 / 2),
+    to[2] = plus_times(near_even, near_odd, -ROOT2 / 2);
     to[3] = plus_times(far_even, far_odd, ROOT2), to[4] = plus_times(far_even, far_odd, -ROOT2);
     to[5] = plus_times(f32_add(d[1], d[5]), d[3], -2.5f);
 }
@@ -46,11 +49,14 @@ INLINE void interpolate_points(f32v to[], const f32v m[], size_t tile) {
 INLINE segment tile_corner(const ao_winograd *p, size_t index) {
     size_t height = (size_t)p->window.output[Y], width = (size_t)p->window.output[X];
     size_t across = divide_up(width, p->tile), down = divide_up(height, p->tile);
-    size_t x = index % across * p->tile, y = index / across % down * p->tile, image = index / across / down;
-    return (segment){(image * height + y) * width + x, (ptrdiff_t)image, {0, (ptrdiff_t)y, (ptrdiff_t)x}, 0};
+    size_t x = index % across * p->tile, y = index / across % down * p->tile,
+           image = index / across / down;
+    return (segment){
+        (image * height + y) * width + x, (ptrdiff_t)image, {0, (ptrdiff_t)y, (ptrdiff_t)x}, 0};
 }
 
-INLINE void transform_input(const ao_winograd *p, const ao_task *task, char *to, size_t index, size_t tile) {
+INLINE void transform_input(const ao_winograd *p, const ao_task *task, char *to, size_t index,
+                            size_t tile) {
     const size_t side = tile + 2, channels = p->channels;
     const ao_window *w = &p->window;
     const ptrdiff_t stride = p->inputs_stride;
@@ -61,7 +67,8 @@ INLINE void transform_input(const ao_winograd *p, const ao_task *task, char *to,
         UNROLLED (j, side) {
             ptrdiff_t x = tap_position(w, X, corner.at[X], (ptrdiff_t)j);
             bool is_real = line && x >= 0 && x < w->input[X];
-            pixels[i][j] = (const float *)(is_real ? line + x * w->pixel_stride : task->operands[5]);
+            pixels[i][j] =
+                (const float *)(is_real ? line + x * w->pixel_stride : task->operands[5]);
         }
     }
     for (size_t block = 0; block < channels; block += LANES) {
@@ -81,8 +88,8 @@ INLINE void transform_input(const ao_winograd *p, const ao_task *task, char *to,
 }
 
 /* Channels [first, end), in whole vectors. Pixels outside the image go to `spare`. */
-INLINE void transform_output(const ao_winograd *p, const ao_task *task, const char *from, size_t index,
-                             size_t first, size_t end, char *spare, size_t tile) {
+INLINE void transform_output(const ao_winograd *p, const ao_task *task, const char *from,
+                             size_t index, size_t first, size_t end, char *spare, size_t tile) {
     const size_t side = tile + 2, width = (size_t)p->window.output[X];
     const ptrdiff_t stride = p->products_stride;
     segment corner = tile_corner(p, index);
@@ -96,10 +103,13 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
             bool is_real = i < lines && j < columns;
             size_t pixel = corner.pixel + i * width + j;
             pixels[i][j] = (float *)(is_real ? task->operands[0] + pixel * p->out_stride : spare);
-            addends[i][j] = (const float *)(is_real && residual ? residual + pixel * p->residual_stride : task->operands[5]);
+            addends[i][j] =
+                (const float *)(is_real && residual ? residual + pixel * p->residual_stride
+                                                    : task->operands[5]);
         }
     bool clamps = p->activation.kind == AO_CLAMP;
-    float low = clamps ? p->activation.alpha : -INFINITY, high = clamps ? p->activation.beta : INFINITY;
+    float low = clamps ? p->activation.alpha : -INFINITY,
+          high = clamps ? p->activation.beta : INFINITY;
     for (size_t channel = first; channel < end; channel += LANES) {
         f32v down[MAX_SIDE][MAX_TILE], m[MAX_SIDE], y[MAX_TILE];
         f32v bias = f32_load((const float *)task->operands[3] + channel);
@@ -111,12 +121,15 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
         UNROLLED (i, tile) {
             UNROLLED (j, side) m[j] = down[j][i];
             interpolate_points(y, m, tile);
-            if (residual) UNROLLED (j, tile) y[j] = f32_add(y[j], f32_load(addends[i][j] + channel));
-            UNROLLED (j, tile) f32_store(pixels[i][j] + channel, clamp_between(f32_add(y[j], bias), low, high));
+            if (residual)
+                UNROLLED (j, tile) y[j] = f32_add(y[j], f32_load(addends[i][j] + channel));
+            UNROLLED (j, tile)
+                f32_store(pixels[i][j] + channel, clamp_between(f32_add(y[j], bias), low, high));
         }
     }
     for (size_t i = 0; i < lines; i++)
-        finish_activation(&p->activation, (char *)(pixels[i][0] + first), p->out_stride, columns, end - first);
+        finish_activation(&p->activation, (char *)(pixels[i][0] + first), p->out_stride, columns,
+                          end - first);
 }
 
 INLINE void winograd_tiles(const ao_winograd *p, const ao_task *task, size_t tile) {
@@ -127,7 +140,8 @@ INLINE void winograd_tiles(const ao_winograd *p, const ao_task *task, size_t til
     char *inputs = task->scratch, *products = task->scratch + p->products_offset;
     for (size_t row = task->row_begin; row < task->row_end; row += gemm->block_rows) {
         size_t rows = min_size(gemm->block_rows, task->row_end - row);
-        for (size_t i = 0; i < rows; i++) transform_input(p, task, inputs + i * gemm->a_stride, row + i, tile);
+        for (size_t i = 0; i < rows; i++)
+            transform_input(p, task, inputs + i * gemm->a_stride, row + i, tile);
         for (size_t point = 0; point < (tile + 2) * (tile + 2); point++) {
             product m = {
                 .out = products + point * p->products_stride,
@@ -139,7 +153,8 @@ INLINE void winograd_tiles(const ao_winograd *p, const ao_task *task, size_t til
             multiply_block(gemm, &m, rows, task->column_begin, task->column_end);
         }
         for (size_t i = 0; i < rows; i++)
-            transform_output(p, task, products + i * gemm->out_stride, row + i, first, end, task->scratch + p->spare_offset, tile);
+            transform_output(p, task, products + i * gemm->out_stride, row + i, first, end,
+                             task->scratch + p->spare_offset, tile);
     }
 }
 

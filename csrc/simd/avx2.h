@@ -124,7 +124,8 @@ INLINE byte_sums add_bytes(byte_sums sums, bytes16 x) {
 }
 
 INLINE i32v widen_half(byte_sums sums, size_t half) {
-    return _mm256_cvtepu16_epi32(half ? _mm256_extracti128_si256(sums, 1) : _mm256_castsi256_si128(sums));
+    return _mm256_cvtepu16_epi32(half ? _mm256_extracti128_si256(sums, 1)
+                                      : _mm256_castsi256_si128(sums));
 }
 
 INLINE uint32_t total_byte_sums(byte_sums sums) {
@@ -157,7 +158,8 @@ typedef struct {
 } int8_range;
 
 INLINE int8_range make_int8_range(int32_t zero_point, int32_t lowest, int32_t highest) {
-    return (int8_range){f32_splat((float)(lowest - zero_point)), f32_splat((float)(highest - zero_point)),
+    return (int8_range){f32_splat((float)(lowest - zero_point)),
+                        f32_splat((float)(highest - zero_point)),
                         _mm_set1_epi16((short)zero_point)};
 }
 
@@ -165,9 +167,11 @@ INLINE void store_int8(int8_t *to, const f32v from[], size_t vectors, int8_range
     UNROLLED (i, vectors) {
         f32v x = f32_clamp(_mm256_andnot_ps(nan_lanes(from[i]), from[i]), range.low, range.high);
         i32v whole = _mm256_cvtps_epi32(x);
-        __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+        __m128i words =
+            _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
         words = _mm_add_epi16(words, range.zero_point);
-        _mm_storel_epi64((void *)(to + 8 * i), bytes_xor(_mm_packs_epi16(words, words), flip ? 0x80 : 0));
+        _mm_storel_epi64((void *)(to + 8 * i),
+                         bytes_xor(_mm_packs_epi16(words, words), flip ? 0x80 : 0));
     }
 }
 
@@ -201,14 +205,17 @@ INLINE i32v add_pair_products(i32v sums, i32v x, i32v w) {
 
 /* Widened to 16 bits, since the byte multiply saturates. */
 INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                                   const int8_t *const a[], size_t k, const int8_t *b, bool paired) {
+                                   const int8_t *const a[], size_t k, const int8_t *b,
+                                   bool paired) {
     (void)paired;
     i32v row[INT8_TILE_ROWS];
-    UNROLLED (i, rows) row[i] = _mm256_cvtepi8_epi16(_mm_broadcastq_epi64(load_eight_bytes(a[i] + k)));
+    UNROLLED (i, rows)
+        row[i] = _mm256_cvtepi8_epi16(_mm_broadcastq_epi64(load_eight_bytes(a[i] + k)));
     UNROLLED (pair, 4)
         UNROLLED (i, rows)
             UNROLLED (j, vectors) {
-                i32v weights = _mm256_cvtepi8_epi16(bytes_load(b + (pair * PANEL_VECTORS + j) * 16));
+                i32v weights =
+                    _mm256_cvtepi8_epi16(bytes_load(b + (pair * PANEL_VECTORS + j) * 16));
                 sums[i][j] = add_pair_products(sums[i][j], repeat_pair(row[i], pair), weights);
             }
 }

@@ -22,7 +22,8 @@ INLINE int8x16_t repeat_pair(int8x8_t row, size_t pair) {
  * the sums need no reduction at the end. SMULL and SADALP run on different pipes. Pairing adds a
  * second product in 16 bits first, which only -128 * -128 twice could overflow. */
 INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                                   const int8_t *const a[], size_t k, const int8_t *b, bool paired) {
+                                   const int8_t *const a[], size_t k, const int8_t *b,
+                                   bool paired) {
     int8x8_t row[INT8_TILE_ROWS];
     UNROLLED (i, rows) row[i] = vld1_s8(a[i] + k);
     UNROLLED (half, 2)

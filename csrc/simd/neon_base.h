@@ -187,7 +187,8 @@ INLINE void transpose_square(char *to, ptrdiff_t to_stride, const char *from, pt
     UNROLLED (round, 4)
         UNROLLED (i, side) {
             size_t apart = (size_t)1 << round;
-            if (apart < side && !(i & apart)) transpose_pairs(&rows[i], &rows[i + apart], item * apart);
+            if (apart < side && !(i & apart))
+                transpose_pairs(&rows[i], &rows[i + apart], item * apart);
         }
     UNROLLED (i, side) bytes_store(to + i * to_stride, rows[i]);
 }
@@ -211,9 +212,8 @@ INLINE void transpose_square(char *to, ptrdiff_t to_stride, const char *from, pt
         UNROLLED (i, n) bytes_store(to + i * stride, (bytes16)rows.val[i]);                        \
     }
 
-INLINE void interleave(char *to, const char *from, ptrdiff_t stride, size_t ways, size_t item) {
-    FOR_EACH_STRUCTURE(STORE_STRUCTURES)
-}
+INLINE void interleave(char *to, const char *from, ptrdiff_t stride, size_t ways,
+                       size_t item){FOR_EACH_STRUCTURE(STORE_STRUCTURES)}
 
 INLINE void deinterleave(char *to, ptrdiff_t stride, const char *from, size_t ways, size_t item) {
     FOR_EACH_STRUCTURE(LOAD_STRUCTURES)
@@ -231,7 +231,8 @@ INLINE byte_table load_byte_table(const uint8_t *entries) {
 /* TBL reaches 64 entries, and gives zero for an index beyond them. */
 INLINE void look_up_bytes(uint8_t *to, const uint8_t *from, const byte_table *table) {
     bytes16 x = vld1q_u8(from);
-    bytes16 low = vorrq_u8(vqtbl4q_u8(table->first, x), vqtbl4q_u8(table->second, bytes_xor(x, 64)));
+    bytes16 low =
+        vorrq_u8(vqtbl4q_u8(table->first, x), vqtbl4q_u8(table->second, bytes_xor(x, 64)));
     bytes16 high = vorrq_u8(vqtbl4q_u8(table->third, bytes_xor(x, 128)),
                             vqtbl4q_u8(table->fourth, bytes_xor(x, 192)));
     vst1q_u8(to, vorrq_u8(low, high));

@@ -18,7 +18,8 @@ INLINE i32v add_lane_dot(i32v sum, int8x16_t b, int8x8_t a, size_t lane) {
 
 /* A vector of b holds four depths of four columns; a lane of a row holds the same four depths. */
 INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                                   const int8_t *const a[], size_t k, const int8_t *b, bool paired) {
+                                   const int8_t *const a[], size_t k, const int8_t *b,
+                                   bool paired) {
     (void)paired;
     int8x8_t row[INT8_TILE_ROWS];
     UNROLLED (i, rows) row[i] = vld1_s8(a[i] + k);
@@ -29,7 +30,8 @@ INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size
         }
 }
 
-/* Eight channels of up to four pixels, regrouped so that each lane holds one channel of them all. */
+/* Eight channels of up to four pixels, regrouped so that each lane holds one channel of them all.
+ */
 typedef struct {
     int8x16_t low, high;
 } pixel_column;
@@ -41,7 +43,8 @@ INLINE int16x8_t zip_pixels(const int8_t *a, const int8_t *b) {
 
 INLINE pixel_column load_pixel_column(const int8_t *const pixels[4]) {
     int16x8_t first = zip_pixels(pixels[0], pixels[1]), second = zip_pixels(pixels[2], pixels[3]);
-    return (pixel_column){(int8x16_t)vzip1q_s16(first, second), (int8x16_t)vzip2q_s16(first, second)};
+    return (pixel_column){(int8x16_t)vzip1q_s16(first, second),
+                          (int8x16_t)vzip2q_s16(first, second)};
 }
 
 /* w is (8 channels, 4 pixels). */
@@ -51,9 +54,11 @@ INLINE void add_column_products(i32v sums[], pixel_column x, const int8_t *w) {
 }
 
 /* Requantizes with no conversion, each of which holds one of the A76's two pipes for two cycles.
- * A sum plus AO_SUM_OFFSET has the bits of the float `whole` + sum, and adding `whole` to the scaled
- * sum rounds it into the lowest bits. An even zero point can go in with it and move no tie. */
-INLINE void requantize_bounded(int8_t *to, const i32v sums[], const f32v scales[], size_t vectors, int32_t zero_point) {
+ * A sum plus AO_SUM_OFFSET has the bits of the float `whole` + sum, and adding `whole` to the
+ * scaled sum rounds it into the lowest bits. An even zero point can go in with it and move no tie.
+ */
+INLINE void requantize_bounded(int8_t *to, const i32v sums[], const f32v scales[], size_t vectors,
+                               int32_t zero_point) {
     const float whole = 0x1.8p23f;
     int16x8_t x[4];
     UNROLLED (j, vectors) {

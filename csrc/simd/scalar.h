@@ -59,8 +59,20 @@ INLINE i32v i32_mul(i32v a, i32v b) { return (i32v)((uint32_t)a * (uint32_t)b); 
 INLINE i32v i32_to_exponent(i32v x) { return (i32v)((uint32_t)x << 23); }
 INLINE i32v i32_from_exponent(i32v x) { return x >> 23; }
 INLINE f32v i32_to_f32(i32v x) { return (float)x; }
-INLINE i32v f32_bits(f32v x) { return (union { f32v f; i32v i; }){.f = x}.i; }
-INLINE f32v f32_from_bits(i32v x) { return (union { f32v f; i32v i; }){.i = x}.f; }
+INLINE i32v f32_bits(f32v x) {
+    return (union {
+               f32v f;
+               i32v i;
+           }){.f = x}
+        .i;
+}
+INLINE f32v f32_from_bits(i32v x) {
+    return (union {
+               f32v f;
+               i32v i;
+           }){.i = x}
+        .f;
+}
 
 /* ---- Between bytes and floats. `flip` is for uint8, whose top bit is flipped to give int8 ---- */
 
@@ -100,7 +112,8 @@ INLINE void add_tile_products(f32v sums[][PANEL_VECTORS], size_t rows, size_t ve
 
 /* The same for AO_INT8_DEPTH_STEP products. b is (depth / group, columns, INT8_DEPTH_GROUP). */
 INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                                   const int8_t *const a[], size_t k, const int8_t *b, bool paired) {
+                                   const int8_t *const a[], size_t k, const int8_t *b,
+                                   bool paired) {
     (void)paired;
     for (size_t step = 0; step < AO_INT8_DEPTH_STEP; step++, b += PANEL_VECTORS)
         UNROLLED (i, rows)
@@ -151,8 +164,10 @@ INLINE bytes16 bytes_and(bytes16 a, bytes16 b) {
 }
 
 INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
-    for (size_t i = 0; how == MAX_INT8 && i < 16; i++) a.i8[i] = a.i8[i] > b.i8[i] ? a.i8[i] : b.i8[i];
-    for (size_t i = 0; how == MAX_UINT8 && i < 16; i++) a.u8[i] = a.u8[i] > b.u8[i] ? a.u8[i] : b.u8[i];
+    for (size_t i = 0; how == MAX_INT8 && i < 16; i++)
+        a.i8[i] = a.i8[i] > b.i8[i] ? a.i8[i] : b.i8[i];
+    for (size_t i = 0; how == MAX_UINT8 && i < 16; i++)
+        a.u8[i] = a.u8[i] > b.u8[i] ? a.u8[i] : b.u8[i];
     for (size_t i = 0; how == MAX_FLOAT32 && i < 4; i++) a.f32[i] = f32_max(a.f32[i], b.f32[i]);
     for (size_t i = 0; how == ADD_FLOAT32 && i < 4; i++) a.f32[i] += b.f32[i];
     for (size_t i = 0; how == MAX_FLOAT64 && i < 2; i++)
