@@ -49,7 +49,7 @@ def _converted(info: TensorInfo, value: Any) -> Array:
 
 
 class Model:
-    """Safe to call from several threads at once. It pickles, for other processes of this version."""
+    """Safe to call from several threads. It pickles, for other processes of this version."""
 
     def __init__(
         self, source: Source, threads: int | None = None, precision: str = "float32"
@@ -70,8 +70,8 @@ class Model:
             source, replans=source.resizable or may_branch or not is_fixed, threads=self._threads
         )
         if is_fixed:  # so that the weights are packed, and faults found, before the first run
-            signature: Any = tuple((info.shape, info.dtype, None) for info in self.inputs)
-            self._program.plan(signature, settings.backend)
+            signatures: list[Any] = [(info.shape, info.dtype, None) for info in self.inputs]
+            self._program.plan(signatures, settings.backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.source, self._threads, self.precision)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ INT32 = np.dtype(np.int32)
 
 MAX_RANK = 32  # NumPy 1's limit
 MAX_FOLDED_BYTES = 1 << 30
+
+serials = count()  # tensors are numbered as they are made
 
 
 class Input(NamedTuple):
@@ -47,16 +50,27 @@ class Tensor:
     weights.
     """
 
-    __slots__ = ("_value", "dtype", "inputs", "is_constant", "label", "op", "order", "shape")
+    __slots__ = (
+        "_value",
+        "dtype",
+        "inputs",
+        "is_constant",
+        "label",
+        "op",
+        "order",
+        "serial",
+        "shape",
+    )
 
     def __init__(self, op: Any, inputs: Sequence["Tensor"], shape: Shape, dtype: DTypeLike) -> None:
+        self.serial = next(serials)
         self.op = op
         self.inputs = list(inputs)
         self.shape = shape
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.order: Shape = tuple(range(len(shape)))  # axes as they lie in memory, outermost first
-        self.label = inputs[0].label if inputs else ""  # its layer's name in the model
-        self.is_constant = hasattr(op, "evaluate") and all(x.is_constant for x in inputs)
+        self.label: str = inputs[0].label if inputs else ""  # its layer's name in the model
+        self.is_constant: bool = hasattr(op, "evaluate") and all(x.is_constant for x in inputs)
         self._value: Array | None = None
         if len(shape) > MAX_RANK or min(shape, default=0) < 0:
             raise ValueError(f"a shape must have up to {MAX_RANK} sizes, none negative: {shape}")

@@ -26,7 +26,7 @@ Stored = tuple[Tensor, Quantization]
 
 
 def _only_selects(tensor: Tensor) -> bool:
-    """Whether each result is one of the inputs' items, so that quantizing can go before or after."""
+    """Whether each result is one of the inputs' items, so quantizing can go before or after."""
     op = tensor.op
     return (
         isinstance(op, Reshape | Transpose | Slice | Broadcast | Concat | Pad)

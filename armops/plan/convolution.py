@@ -46,13 +46,13 @@ def convolve(
 
 
 class _Phases(NamedTuple):
-    """Along one axis: `count` neighbouring phases that read the same inputs with different taps.
+    """Along one axis: `width` neighbouring phases that read the same inputs with different taps.
 
     Phase p makes the outputs `first + p + i * stride` from the taps `taps[t] + p`, for i below
     `length`. Some of those outputs may be cropped.
     """
 
-    count: int
+    width: int
     taps: range
     first: int
     dilation: int
@@ -85,7 +85,7 @@ def _phase_layer(builder: Builder, layer: Layer, axes: tuple[_Phases, ...]) -> L
     """A layer whose outputs in each group are (*phases, the group's channels)."""
     weight = layer.weight
     groups, outputs, *_, inputs = weight.shape
-    tap_strides, counts = weight.strides[2:-1], [axis.count for axis in axes]
+    tap_strides, counts = weight.strides[2:-1], [axis.width for axis in axes]
     for index, axis in enumerate(axes):
         weight = weight.take(2 + index, axis.taps)
     spread = (
@@ -134,7 +134,7 @@ def _scatter(
     pieces = []
     for axis, stride, size in zip(axes, window.stride, window.output, strict=True):
         runs: dict[range, list[int]] = {}  # cropping leaves up to three kinds of phase
-        for phase in range(axis.count):
+        for phase in range(axis.width):
             runs.setdefault(axis.kept(phase, stride, size), []).append(phase)
         pieces.append([(kept, range(run[0], run[-1] + 1)) for kept, run in runs.items() if kept])
     for piece in product(*pieces):

@@ -28,7 +28,7 @@ def planes(
         "row_strides": rows[1],
         "column_strides": columns[1],
     }
-    all_rows = prod(fields["outer_sizes"]) * rows[0]  # type: ignore[arg-type]
+    all_rows = prod(size for size, _ in outer) * rows[0]
     return fields, Grid(all_rows, columns[0], cycles, 16 if all_rows > 256 else 1, _COLUMN_GRAIN)
 
 

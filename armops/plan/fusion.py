@@ -1,5 +1,5 @@
-"""Depth-first fusion: runs a chain of layers a few lines at a time, so that the tensors between them
-are small rings of lines that stay in cache. The kernels are the ordinary ones."""
+"""Depth-first fusion: runs a chain of layers a few lines at a time, so that the tensors between
+them are small rings of lines that stay in cache. The kernels are the ordinary ones."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -58,7 +58,7 @@ def _require_memory(size: int) -> None:
 
 
 class Plan:
-    """Runs on arrays of exactly the shapes and types it was planned for: the caller sees to that."""
+    """Runs on arrays of exactly the planned shapes and types: the caller sees to that."""
 
     def __init__(
         self,

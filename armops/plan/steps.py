@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
 
 class Lines(NamedTuple):
-    """How a layer's result is made of lines, and which lines of its input each reads: see ao_link."""
+    """The lines of a layer's result, and which lines of its input each reads: see ao_link."""
 
     width: int
     height: int
@@ -142,7 +142,8 @@ class NativeSteps:
             links.append((fields, *step.lines, has_window, band, *ring))
         parameters = self._new("ao_chain *", (len(links), self._new("ao_link[]", links)))
         cycles = sum(link.step.grid.cycles for link in chain.links)
-        grid = Grid(step.grid.rows // links[-1][1], 1, cycles)
+        assert step.lines is not None
+        grid = Grid(step.grid.rows // step.lines.width, 1, cycles)
         return lib.AO_CHAIN, parameters, [], *_grid_fields(grid)
 
 

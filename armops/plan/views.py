@@ -1,6 +1,7 @@
 """Strided views of memory that may not exist yet. Slices and transposes of them cost nothing."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import prod
 from typing import Any, NamedTuple
 
@@ -139,7 +140,7 @@ class View(NamedTuple):
             return self.restrided(shape, View.dense(self.buffer, shape, self.dtype).strides)
         strides = [self.dtype.itemsize] * len(shape)
         for old, new in reshape_groups(self.shape, shape):
-            for outer, inner in zip(old, old[1:], strict=False):
+            for outer, inner in pairwise(old):
                 if self.strides[outer] != self.strides[inner] * self.shape[inner]:
                     return None
             stride = self.strides[old[-1]]
