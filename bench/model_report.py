@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from model_cases import CONVERTERS
+from model_cases import CONVERTERS, TOLERANCES
 from model_measuring import Figure
 from model_runtimes import RUNTIMES
 
@@ -127,6 +127,12 @@ def tables(report: Report) -> str:
     parts = [f"{report.title}, with {versions}."]
     for contest in report.contests():
         parts += [f"{contest.title}:", table(contest), contest.verdict]
+    parts += [
+        f"{RUNTIMES[runtime].title} is {error:.0%} from the expected outputs of {row.label}."
+        for row in report.rows
+        for runtime in row.figures
+        if (error := row.value(runtime, "error") or 0) > TOLERANCES["8-bit"]
+    ]
     if kept := sum(bool(row.value("armops", "kept")) for row in report.rows):
         parts.append(f"{kept} of armops' {len(report.rows)} figures come from earlier runs.")
     return "\n\n".join(parts)

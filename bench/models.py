@@ -84,8 +84,9 @@ def jobs_for(case: Case, precision: str, threads: int, runtimes: set[str]) -> It
             except ValueError as fault:
                 print(fault, file=sys.stderr)
     for runtime, file in files.items():
-        # The file's own runtime is timed at its fastest, however far that is from its most exact.
-        tolerance = math.inf if runtime == case.peer else max(case.tolerance, TOLERANCES[precision])
+        # A peer is timed however coarsely it rounds, unless its conversion is what is on trial.
+        is_checked = runtime == "armops" or (runtime in CONVERTERS and precision == "float32")
+        tolerance = max(case.tolerance, TOLERANCES[precision]) if is_checked else math.inf
         name = f"{case.arrays.name} {precision} {runtime}"
         if runtime in runtimes:
             yield Job(name, runtime, str(file), precision, threads, str(case.arrays), tolerance)
