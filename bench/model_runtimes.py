@@ -4,6 +4,7 @@ Each opener imports its runtime itself, so that the import can be timed. The cal
 back does what a user's loop must: NumPy arrays in, and fresh NumPy arrays out, in the file's order.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -38,6 +39,7 @@ def open_armops(job: Job, feeds: Feeds) -> Opened:
 
 
 def open_onnxruntime(job: Job, feeds: Feeds) -> Opened:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or its import starts a thread that reports home
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
