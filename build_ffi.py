@@ -25,7 +25,11 @@ GCC_KERNEL_FLAGS = ["-fno-schedule-insns"]
 
 # By the macro that the compiler defines for its target. cpu.c chooses among them at run time.
 BACKENDS = {
-    "__aarch64__": {"neon": [], "neon_dot": ["-march=armv8.2-a+dotprod"]},
+    "__aarch64__": {
+        "neon": [],
+        "neon_dot": ["-march=armv8.2-a+dotprod"],
+        "neon_f16": ["-march=armv8.2-a+dotprod+fp16"],
+    },
     "__x86_64__": {"avx2": ["-mavx2", "-mfma"]},
 }
 

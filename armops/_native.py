@@ -19,6 +19,7 @@ class Backend:
 
     def __init__(self, index: int) -> None:
         self.table = lib.ao_usable_backend(index)
+        self.float16_table = lib.ao_float16_backend(self.table)  # NULL, and false, if it has none
         self.name: str = ffi.string(self.table.name).decode()
         self.tile_rows: int = self.table.tile_rows
         self.int8_tile_rows: int = self.table.int8_tile_rows

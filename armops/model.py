@@ -14,7 +14,7 @@ from armops.graph import Array
 from armops.graph.source import Instruction, Source, TensorInfo
 from armops.ops.calling import Quantized, split
 from armops.plan import LayerTime, Plan
-from armops.stages import Program
+from armops.stages import Options, Program
 
 
 class Summary(NamedTuple):
@@ -59,22 +59,23 @@ class Model:
         self.inputs: tuple[TensorInfo, ...] = tuple(source.inputs)
         self.outputs: tuple[TensorInfo, ...] = tuple(source.outputs)
         self.metadata: Mapping[str, Any] = source.metadata
-        self.precision = "float32"  # what is in use: no back end has float16 arithmetic
-        self._threads = None if threads is None else thread_count("threads", threads)
+        self._options = Options(
+            None if threads is None else thread_count("threads", threads), precision
+        )
         self._output_names = [info.name for info in self.outputs]
         is_fixed = all(map(_is_fixed, self.inputs))
         may_branch = any(
             not isinstance(step, Instruction) or step.on_values for step in source.instructions
         )
         self._program = Program(
-            source, replans=source.resizable or may_branch or not is_fixed, threads=self._threads
+            source, replans=source.resizable or may_branch or not is_fixed, options=self._options
         )
         if is_fixed:  # so that the weights are packed, and faults found, before the first run
             signatures: list[Any] = [(info.shape, info.dtype, None) for info in self.inputs]
             self._program.plan(signatures, settings.backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.source, self._threads, self.precision)
+        return Model, (self.source, *self._options)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -85,7 +86,12 @@ class Model:
 
     @property
     def threads(self) -> int:
-        return self._threads or settings.threads
+        return self._options.threads or settings.threads
+
+    @property
+    def precision(self) -> str:
+        """The arithmetic of float layers: "float16" only if asked for and this CPU has it."""
+        return self._options.precision if settings.backend.float16_table else "float32"
 
     def run(self, feeds: Mapping[str, ArrayLike | Quantized]) -> dict[str, Array]:
         """The outputs by name, in the model's order."""

@@ -7,7 +7,7 @@ that run found.
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,11 @@ STAGES_KEPT = 128
 
 # A value that a stage starts from: its shape, its type, and its bytes if planning reads it.
 Signature = tuple[Shape, np.dtype[Any], bytes | None]
+
+
+class Options(NamedTuple):
+    threads: int | None
+    precision: str
 
 
 class _Pause:
@@ -45,7 +50,7 @@ class _Stage:
         self,
         source: Source,
         memo: Memo | None,
-        threads: int | None,
+        options: Options,
         start: _Pause,
         backend: Backend,
         *signatures: Signature,
@@ -66,7 +71,7 @@ class _Stage:
             read = set(in_order(outputs, lambda tensor: not tensor.is_constant))
             self.inputs = [name for name, tensor in given.items() if tensor in read]
             inputs = [given[name] for name in self.inputs]
-            self.plan = plan_graph(inputs, outputs, backend, used if memo else None, threads)
+            self.plan = plan_graph(inputs, outputs, backend, used if memo else None, *options)
 
 
 def _tensor(shape: Shape, dtype: np.dtype[Any], content: bytes | None) -> Tensor:
@@ -92,13 +97,13 @@ def _pause(source: Source, position: int, awaited: set[str], live: Mapping[str, 
 class Program:
     """Runs a source, keeping the latest stages. They share one copy of the packed weights."""
 
-    def __init__(self, source: Source, replans: bool, threads: int | None) -> None:
+    def __init__(self, source: Source, replans: bool, options: Options) -> None:
         """Unless the model `replans`, what its weights were derived from need not be kept."""
-        self._source, self._threads = source, threads
+        self._source, self._threads = source, options.threads
         self._start = _Pause(0, [info.name for info in source.inputs])
         self._workspaces = Workspaces()
         memo = Memo() if replans else None
-        self._stage = lru_cache(STAGES_KEPT)(partial(_Stage, source, memo, threads))
+        self._stage = lru_cache(STAGES_KEPT)(partial(_Stage, source, memo, options))
 
     def plan(self, signatures: Sequence[Signature], backend: Backend) -> None:
         self._stage(self._start, backend, *signatures)

@@ -22,7 +22,7 @@
 
 /* ---- Shared descriptions ---- */
 
-typedef enum { AO_FLOAT32, AO_FLOAT64, AO_INT8, AO_UINT8, AO_INT32 } ao_type;
+typedef enum { AO_FLOAT32, AO_FLOAT16, AO_FLOAT64, AO_INT8, AO_UINT8, AO_INT32 } ao_type;
 
 /* Integers load as (x - zero_point) * scale, and store as rint(x * scale) + zero_point. */
 typedef struct {
@@ -263,6 +263,9 @@ typedef struct {
 /* The back ends that this CPU can run, best first, then NULL. */
 const ao_backend *ao_usable_backend(size_t index);
 
+/* The same kernels on float16 arrays, if the back end and this CPU have them; otherwise NULL. */
+const ao_backend *ao_float16_backend(const ao_backend *backend);
+
 /* An address, as an offset from one of a run's buffers. */
 typedef struct {
     size_t buffer;
@@ -270,6 +273,7 @@ typedef struct {
 } ao_place;
 
 typedef struct {
+    const ao_backend *backend;
     ao_kernel kernel;
     const void *parameters;
     ao_place operands[AO_MAX_OPERANDS];
@@ -297,7 +301,6 @@ typedef struct {
 } ao_chain;
 
 typedef struct {
-    const ao_backend *backend;
     const ao_step *steps;
     size_t count;
     size_t scratch_offset, scratch_bytes; /* in the workspace, for each thread */

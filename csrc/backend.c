@@ -8,18 +8,24 @@
 #include QUOTE(simd/BACKEND.h)
 // clang-format on
 
-#include "kernels/copy.h"
+#ifndef IS_FLOAT16
+#include "simd/float32_reals.h"
+#endif
+
 #include "kernels/depthwise.h"
 #include "kernels/elementwise.h"
 #include "kernels/gemm.h"
-#include "kernels/im2col.h"
-#include "kernels/image.h"
 #include "kernels/pool.h"
-#include "kernels/pool_indices.h"
 #include "kernels/reduce.h"
+#include "kernels/winograd.h"
+
+#if !IS_FLOAT16
+#include "kernels/copy.h"
+#include "kernels/image.h"
+#include "kernels/pool_indices.h"
 #include "kernels/resize.h"
 #include "kernels/softmax.h"
-#include "kernels/winograd.h"
+#endif
 
 const ao_backend JOIN(ao_backend_, BACKEND) = {
     .name = QUOTE(BACKEND),
@@ -28,20 +34,19 @@ const ao_backend JOIN(ao_backend_, BACKEND) = {
     .panel_columns = PANEL_COLUMNS,
     .int8_depth_group = INT8_DEPTH_GROUP,
     .has_dot_product = HAS_DOT_PRODUCT,
-    .kernels =
-        {
-            [AO_COPY] = copy_kernel,
-            [AO_MAP_BYTES] = map_bytes_kernel,
-            [AO_ELEMENTWISE] = elementwise_kernel,
-            [AO_REDUCE] = reduce_kernel,
-            [AO_IM2COL] = im2col_kernel,
-            [AO_GEMM] = gemm_kernel,
-            [AO_DEPTHWISE] = depthwise_kernel,
-            [AO_WINOGRAD] = winograd_kernel,
-            [AO_POOL] = pool_kernel,
-            [AO_POOL_INDICES] = pool_indices_kernel,
-            [AO_RESIZE] = resize_kernel,
-            [AO_SOFTMAX_INT8] = softmax_int8_kernel,
-            [AO_IMAGE] = image_kernel,
-        },
+    .kernels[AO_ELEMENTWISE] = elementwise_kernel,
+    .kernels[AO_REDUCE] = reduce_kernel,
+    .kernels[AO_IM2COL] = im2col_kernel,
+    .kernels[AO_GEMM] = gemm_kernel,
+    .kernels[AO_DEPTHWISE] = depthwise_kernel,
+    .kernels[AO_WINOGRAD] = winograd_kernel,
+    .kernels[AO_POOL] = pool_kernel,
+#if !IS_FLOAT16
+    .kernels[AO_COPY] = copy_kernel,
+    .kernels[AO_MAP_BYTES] = map_bytes_kernel,
+    .kernels[AO_POOL_INDICES] = pool_indices_kernel,
+    .kernels[AO_RESIZE] = resize_kernel,
+    .kernels[AO_SOFTMAX_INT8] = softmax_int8_kernel,
+    .kernels[AO_IMAGE] = image_kernel,
+#endif
 };

@@ -4,21 +4,30 @@
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
-static bool has_dot_product(void) {
-    const unsigned long asimddp = 1ul << 20;
-    return getauxval(AT_HWCAP) & asimddp;
-}
+enum { ASIMDHP = 1 << 10, ASIMDDP = 1 << 20 };
+
+static bool has_dot_product(void) { return getauxval(AT_HWCAP) & ASIMDDP; }
+static bool has_float16(void) { return getauxval(AT_HWCAP) & ASIMDHP; }
 #elif defined(__aarch64__)
-static bool has_dot_product(void) {
-#ifdef __ARM_FEATURE_DOTPROD
-    return true;
+/* With no way to ask, only what every core of the compiler's target has. */
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+static bool has_dot_product(void) { return true; }
 #else
-    return false;
+static bool has_dot_product(void) { return false; }
 #endif
-}
+#define has_float16 has_dot_product
 #endif
 
-extern const ao_backend ao_backend_neon_dot, ao_backend_neon, ao_backend_avx2, ao_backend_scalar;
+extern const ao_backend ao_backend_neon_f16, ao_backend_neon_dot, ao_backend_neon, ao_backend_avx2,
+    ao_backend_scalar;
+
+const ao_backend *ao_float16_backend(const ao_backend *backend) {
+#if defined(__aarch64__)
+    if (backend == &ao_backend_neon_dot && has_float16()) return &ao_backend_neon_f16;
+#endif
+    (void)backend;
+    return NULL;
+}
 
 const ao_backend *ao_usable_backend(size_t index) {
     const ao_backend *usable[3];

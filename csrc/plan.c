@@ -6,7 +6,6 @@
 enum { PIECES_PER_THREAD = 2 };
 
 typedef struct {
-    const ao_backend *backend;
     void *const *buffers;
     char *scratch;
     size_t scratch_bytes, threads;
@@ -68,7 +67,7 @@ static void make_lines(chain_state *state, size_t index, size_t end) {
             make_lines(state, index - 1, line_read(link, stop - 1, link->extent));
         }
         task.row_begin = line * link->width, task.row_end = stop * link->width;
-        state->run->backend->kernels[link->step.kernel](link->step.parameters, &task);
+        link->step.backend->kernels[link->step.kernel](link->step.parameters, &task);
         state->made[index] = stop;
     }
 }
@@ -87,7 +86,7 @@ static void run_task(const run *run, const ao_step *step, const ao_task *task, s
     if (step->kernel == AO_CHAIN)
         run_chain(run, step->parameters, task, thread);
     else
-        run->backend->kernels[step->kernel](step->parameters, task);
+        step->backend->kernels[step->kernel](step->parameters, task);
 }
 
 /* Where piece `index` of `pieces` starts, among `size` items in whole grains. */
@@ -134,7 +133,7 @@ bool ao_run(const ao_plan *plan, void *const *buffers, size_t threads) {
     for (size_t i = 0; i < plan->inputs; i++)
         if ((uintptr_t)buffers[1 + i] & (plan->alignments[i] - 1u)) return false;
     char *scratch = (char *)((uintptr_t)buffers[0] + plan->scratch_offset);
-    run run = {plan->backend, buffers, scratch, plan->scratch_bytes, threads};
+    run run = {buffers, scratch, plan->scratch_bytes, threads};
     for (size_t i = 0; i < plan->count; i++) run_step(&run, &plan->steps[i]);
     return true;
 }

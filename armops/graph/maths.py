@@ -59,6 +59,13 @@ class Reduce(NamedTuple):
         return _REDUCTIONS[self.kind](x, self.axes, keepdims=True)
 
 
+class Cast(NamedTuple):
+    """Between float32 and float16, in a graph that computes in float16."""
+
+    def evaluate(self, x: Array) -> Array:
+        return x
+
+
 class Softmax(NamedTuple):
     axis: int
     integer: Rescaling | None = None

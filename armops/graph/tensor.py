@@ -15,6 +15,7 @@ from armops.shapes import Shape
 Array = NDArray[Any]
 
 FLOAT = np.dtype(np.float32)
+HALF = np.dtype(np.float16)
 INT8 = np.dtype(np.int8)
 UINT8 = np.dtype(np.uint8)
 INT32 = np.dtype(np.int32)

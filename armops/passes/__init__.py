@@ -7,7 +7,7 @@ from the outputs.
 from collections.abc import Sequence
 
 from armops.graph import Tensor
-from armops.passes import folding, integers, layout, patterns
+from armops.passes import folding, integers, layout, patterns, precision
 from armops.passes.rewriting import Rule, rewrite
 
 PASSES: tuple[Rule, ...] = (
@@ -21,8 +21,10 @@ PASSES: tuple[Rule, ...] = (
 )
 
 
-def optimize(outputs: Sequence[Tensor]) -> list[Tensor]:
-    results = list(outputs)
-    for rule in PASSES:
+def optimize(outputs: Sequence[Tensor], in_float16: bool = False) -> list[Tensor]:
+    results, rules = list(outputs), list(PASSES)
+    if in_float16:
+        rules.insert(-1, precision.to_float16)  # once layers are whole, and before their layout
+    for rule in rules:
         results = rewrite(results, rule)
     return results

@@ -9,13 +9,13 @@ from armops.graph import Activation, Array, Tensor, ZeroPoints, products
 from armops.graph.activations import IDENTITY
 from armops.graph.maths import MAX_SUMMED_BYTES, Activate, Binary, Reduce, Softmax
 from armops.graph.memo import derive
-from armops.graph.moves import Broadcast, Concat, Pad, Reshape, Slice, Transpose
+from armops.graph.moves import Pad, Reshape, Transpose
 from armops.graph.products import Conv, MatMul, Requantization
 from armops.graph.quantized import Dequantize, Lookup, Quantize, Rescaling
 from armops.graph.resampling import Resample
 from armops.graph.tensor import FLOAT, INT8, INT32
-from armops.graph.windows import AveragePool, MaxPool
-from armops.passes.rewriting import Uses, remade, scalar
+from armops.graph.windows import AveragePool
+from armops.passes.rewriting import Uses, only_selects, remade, scalar
 from armops.quantization import Quantization
 
 _EVERY_BYTE = np.arange(256, dtype=np.uint8).view(np.int8)
@@ -23,17 +23,6 @@ _REACH = 6  # how far back a search for integers goes
 _INT32_MAX = 2**31 - 1
 
 Stored = tuple[Tensor, Quantization]
-
-
-def _only_selects(tensor: Tensor) -> bool:
-    """Whether each result is one of the inputs' items, so quantizing can go before or after."""
-    op = tensor.op
-    return (
-        isinstance(op, Reshape | Transpose | Slice | Broadcast | Concat | Pad)
-        or (isinstance(op, MaxPool) and not op.indices)
-        or (isinstance(op, Reduce) and op.kind == "max")
-        or (isinstance(op, Resample) and not op.linear)
-    )
 
 
 def _selected(tensor: Tensor, inputs: list[Tensor], quantization: Quantization) -> Tensor:
@@ -58,7 +47,7 @@ def _stored(real: Tensor, reach: int = _REACH) -> Stored | None:
     """The int8 tensor that `real` is the exact dequantization of."""
     if isinstance(real.op, Dequantize):
         return (real.inputs[0], real.op.quantization) if real.inputs[0].dtype == INT8 else None
-    if not reach or not _only_selects(real) or len(real.inputs) > 1:
+    if not reach or not only_selects(real) or len(real.inputs) > 1:
         return None
     if isinstance(real.op, Pad) and real.op.fill != 0:
         return None
@@ -216,7 +205,7 @@ def _quantized(real: Tensor, output: Quantization, clamp: Activation, reach: int
         return None
     if isinstance(op, Activate) and op.activation.kind == "clamp" and clamp == IDENTITY:
         return _quantized(real.inputs[0], output, op.activation, reach - 1)
-    if _only_selects(real) and (clamp == IDENTITY or not isinstance(op, Pad)):
+    if only_selects(real) and (clamp == IDENTITY or not isinstance(op, Pad)):
         inputs = [_quantized(x, output, clamp, reach - 1) for x in real.inputs]
         if all(inputs):
             return _selected(real, [x for x in inputs if x], output)

@@ -5,7 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from armops.graph import Tensor
+from armops.graph.maths import Reduce
+from armops.graph.moves import Broadcast, Concat, Pad, Reshape, Slice, Transpose
+from armops.graph.resampling import Resample
 from armops.graph.tensor import in_order
+from armops.graph.windows import MaxPool
 
 Uses = Mapping[Tensor, int]
 # Gives a tensor of the same shape and type to stand in for the one it is shown, or None.
@@ -35,3 +39,14 @@ def remade(tensor: Tensor, op: Any, inputs: Sequence[Tensor], dtype: Any = None)
 def scalar(tensor: Tensor) -> float | None:
     """The value of a constant of one item."""
     return float(tensor.value.item()) if tensor.is_constant and tensor.size == 1 else None
+
+
+def only_selects(tensor: Tensor) -> bool:
+    """Whether each result is one of the inputs' items, so rounding can go before or after."""
+    op = tensor.op
+    return (
+        isinstance(op, Reshape | Transpose | Slice | Broadcast | Concat | Pad)
+        or (isinstance(op, MaxPool) and not op.indices)
+        or (isinstance(op, Reduce) and op.kind == "max")
+        or (isinstance(op, Resample) and not op.linear)
+    )

@@ -18,8 +18,10 @@ def plan_graph(
     backend: Backend,
     keep: object = None,
     threads: int | None = None,
+    precision: str = "float32",
 ) -> Plan:
     """Consumes the graph. The plan holds on to `keep`, and is fastest on `threads`."""
-    steps = fuse(lower(inputs, optimize(outputs), backend), threads or settings.threads)
+    optimized = optimize(outputs, precision == "float16" and bool(backend.float16_table))
+    steps = fuse(lower(inputs, optimized, backend), threads or settings.threads)
     results = [(tensor.shape, tensor.dtype) for tensor in outputs]
     return Plan(steps, [tensor.dtype for tensor in inputs], results, backend, keep)

@@ -184,7 +184,7 @@ def reduce_middle(
 ) -> View:
     """Dense (rows, length, inner) to dense (rows, inner)."""
     rows, length, inner = x.shape
-    if kind == "max" and x.dtype != FLOAT and (inner > 1 or length < _LEAST_BYTES_REDUCED):
+    if kind == "max" and x.dtype.kind != "f" and (inner > 1 or length < _LEAST_BYTES_REDUCED):
         window = Window((length,), (1,), (1,), ((0, 0),), (1,))
         return pool(builder, out.restrided((rows, 1, inner), (inner, inner, 1)), x, window)
     parameters = {

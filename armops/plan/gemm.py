@@ -78,7 +78,7 @@ def spread_stride(row_bytes: int) -> int:
 def pack_weights(builder: Builder, weight: View) -> View:
     """(groups, columns, *depth) as panels, in the order that the tiles read them."""
     width = builder.backend.panel_columns
-    if weight.dtype == FLOAT:
+    if weight.dtype != INT8:
         return packed(builder, weight.move_axis(1, -1), width)
     groups, columns, *axes = weight.shape
     depth = prod(axes)
@@ -232,7 +232,7 @@ def matmul(builder: Builder, out: View, a: View, layer: Layer, residual: View | 
     """(groups, M, K) by the layer's (groups, N, K), into an `out` that has a `row_stride`."""
     groups, rows, _ = a.shape
     columns = layer.bias.shape[1]
-    if layer.zero_points is None and groups == 1 and residual is None:
+    if a.dtype == FLOAT and groups == 1 and residual is None:
         # A vector uses each weight once, so packing would cost more than the product.
         sums, weight = builder.allocate(out.shape, FLOAT), layer.weight.at(0)
         few_rows = rows <= _MOST_UNPACKED_ROWS and not weight.is_constant

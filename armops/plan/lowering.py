@@ -9,7 +9,7 @@ import numpy as np
 
 from armops._native import Backend
 from armops.graph import Tensor, maths, moves, products, quantized, resampling, windows
-from armops.graph.tensor import FLOAT, INT8, INT32, UINT8, Host, evaluate, in_order
+from armops.graph.tensor import FLOAT, HALF, INT8, INT32, UINT8, Host, evaluate, in_order
 from armops.passes.layout import channels_last_order
 from armops.plan import arithmetic, convolution, copying, gemm, resizing
 from armops.plan import windows as sliding
@@ -28,6 +28,8 @@ class _Lowering(Builder):
     ) -> None:
         super().__init__(backend)
         self.destination = Placement(self, tensors, wanted).destination
+        in_float16 = any(isinstance(tensor.op, maths.Cast) for tensor in tensors)
+        self.real_types = (FLOAT, HALF) if in_float16 else (FLOAT,)
 
 
 def lower(
@@ -98,17 +100,21 @@ def _scalings(tensor: Tensor) -> list[Scaling]:
 
 def _binary(lowering: _Lowering, tensor: Tensor, *inputs: View) -> View:
     op = tensor.op
-    if tensor.dtype != FLOAT and op.integer is None:
+    if tensor.dtype not in lowering.real_types and op.integer is None:
         return _on_host(lowering, tensor, *inputs)
     out = lowering.destination(tensor)
     return arithmetic.elementwise(lowering, out, inputs, op.kind, op.activation, _scalings(tensor))
 
 
 def _activate(lowering: _Lowering, tensor: Tensor, x: View) -> View:
-    if tensor.dtype != FLOAT:
+    if tensor.dtype not in lowering.real_types:
         return _on_host(lowering, tensor, x)
     out = lowering.destination(tensor)
     return arithmetic.elementwise(lowering, out, [x], activation=tensor.op.activation)
+
+
+def _cast(lowering: _Lowering, tensor: Tensor, x: View) -> View:
+    return arithmetic.elementwise(lowering, lowering.destination(tensor), [x])
 
 
 def _map_bytes(lowering: _Lowering, tensor: Tensor, x: View) -> View:
@@ -133,7 +139,7 @@ def _reduce(lowering: _Lowering, tensor: Tensor, x: View) -> View:
         return arithmetic.elementwise(
             lowering, lowering.destination(tensor), [sums], scalings=scalings
         )
-    if x.size and (x.dtype == FLOAT or (kind in ("sum", "max") and x.dtype in (INT8, UINT8))):
+    if x.size and (tensor.dtype == FLOAT or (kind in ("sum", "max") and x.dtype in (INT8, UINT8))):
         return arithmetic.reduce(lowering, lowering.destination(tensor), x, kind, axes)
     return _on_host(lowering, tensor, x)
 
@@ -254,6 +260,7 @@ _RULES: dict[type, Callable[..., View]] = {
     moves.Panels: _panels,
     maths.Binary: _binary,
     maths.Activate: _activate,
+    maths.Cast: _cast,
     maths.Reduce: _reduce,
     maths.Softmax: _softmax,
     quantized.Quantize: _convert,

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 from armops._native import Backend, ffi, lib
 from armops.graph import Array
+from armops.graph.tensor import HALF
 from armops.plan.views import View
 from armops.shapes import Window, extent
 
 # A share of work must outlast the handing over, which takes a few microseconds.
 _LEAST_CYCLES_SHARED = 30_000
+_ON_REALS = ("elementwise", "reduce", "gemm", "depthwise", "winograd", "pool")
 _STRUCTURES = {"pool_indices": "pool"}
 
 
@@ -108,9 +110,10 @@ class NativeSteps:
     def __init__(
         self, backend: Backend, steps: Sequence[Step | Chain], scratch: tuple[int, int] = (0, 0)
     ) -> None:
+        self._backend = backend
         self._parameters: list[Any] = []  # C holds only their addresses
         fields = [self._step(s) if isinstance(s, Step) else self._chain(s) for s in steps]
-        self._fields = backend.table, self._new("ao_step[]", fields), len(steps), *scratch
+        self._fields = self._new("ao_step[]", fields), len(steps), *scratch
         self.plan = self.checking([])
 
     def checking(self, alignments: list[int]) -> Any:
@@ -129,22 +132,24 @@ class NativeSteps:
             (0, 0) if view is None else (view.buffer.slot, view.buffer.offset + view.offset)
             for view in step.operands
         ]
-        return constant_named(step.kernel), parameters, places, *_grid_fields(step.grid)
+        is_half = step.kernel in _ON_REALS and any(x and x.dtype == HALF for x in step.operands[:2])
+        table = self._backend.float16_table if is_half else self._backend.table
+        return table, constant_named(step.kernel), parameters, places, *_grid_fields(step.grid)
 
     def _chain(self, chain: Chain) -> tuple[Any, ...]:
         links, input_ring = [], 0
         for step, band, *ring in chain.links:
             assert step.lines is not None
             fields = self._step(step)
-            has_window = step.kernel != "gemm" or fields[1].gathers
-            window = fields[1].patches.window if step.kernel == "gemm" else fields[1].window
+            has_window = step.kernel != "gemm" or fields[2].gathers
+            window = fields[2].patches.window if step.kernel == "gemm" else fields[2].window
             window.ring_lines, input_ring = input_ring, ring[0]
             links.append((fields, *step.lines, has_window, band, *ring))
         parameters = self._new("ao_chain *", (len(links), self._new("ao_link[]", links)))
         cycles = sum(link.step.grid.cycles for link in chain.links)
         assert step.lines is not None
         grid = Grid(step.grid.rows // step.lines.width, 1, cycles)
-        return lib.AO_CHAIN, parameters, [], *_grid_fields(grid)
+        return self._backend.table, lib.AO_CHAIN, parameters, [], *_grid_fields(grid)
 
 
 def _grid_fields(grid: Grid) -> tuple[int, ...]:

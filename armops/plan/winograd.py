@@ -6,7 +6,7 @@ import numpy as np
 
 from armops.graph import Array
 from armops.graph.tensor import FLOAT
-from armops.plan.arithmetic import activation_fields
+from armops.plan.arithmetic import activation_fields, as_floats, elementwise
 from armops.plan.builder import Builder, constant
 from armops.plan.caches import caches
 from armops.plan.copying import dense, in_rows, pack_panels
@@ -29,11 +29,11 @@ def _tiles(window: Window, tile: int) -> int:
     return prod(-(-size // tile) for size in window.output)
 
 
-def _block_tiles(tiles: int, points: int, inputs: int, outputs: int, grain: int) -> int:
+def _block_tiles(tiles: int, tile_bytes: int, weight_bytes: int, grain: int) -> int:
     """A block's points should stay in L2, but each block reads all the weights again."""
     level2 = caches().level2
-    least = 8 * grain if points * inputs * outputs * 4 > 2 * level2 else 3 * grain
-    return even_share(tiles, max(level2 // 3 // (points * (inputs + outputs) * 4), least), grain)
+    least = 8 * grain if weight_bytes > 2 * level2 else 3 * grain
+    return even_share(tiles, max(level2 // 3 // tile_bytes, least), grain)
 
 
 def choose_tile(batch: int, layer: Layer, window: Window) -> int | None:
@@ -41,7 +41,7 @@ def choose_tile(batch: int, layer: Layer, window: Window) -> int | None:
     groups, outputs, *_, inputs = layer.weight.shape
     if (
         (window.kernel, window.stride, window.dilation) != ((3, 3), (1, 1), (1, 1))
-        or layer.weight.dtype != FLOAT
+        or layer.zero_points is not None
         or not layer.weight.is_constant
         or groups > 1
         or inputs < _CHANNEL_GRAIN
@@ -71,7 +71,8 @@ def _weight_transform(tile: int) -> Array:
 def _transformed(builder: Builder, weight: View, tile: int) -> View:
     """A point's panels are a sum of the taps' panels, so the transform is itself a GEMM."""
     _, outputs, _, _, inputs = weight.shape
-    taps = weight.at(0).transpose((1, 2, 3, 0))
+    floats = weight if weight.dtype == FLOAT else as_floats(builder, weight, order=weight.order)
+    taps = floats.at(0).transpose((1, 2, 3, 0))
     by_tap = builder.allocate(
         (3, 3, -(-outputs // builder.backend.panel_columns), inputs, builder.backend.panel_columns),
         FLOAT,
@@ -83,7 +84,9 @@ def _transformed(builder: Builder, weight: View, tile: int) -> View:
         by_tap.reshape(1, 9, count).move_axis(1, 2), constant(0, FLOAT).broadcast((1, count))
     )
     gemm(builder, Rows(points, count * 4, 0), Rows(transform, 9 * 4, 0), transform.shape[0], layer)
-    return points
+    if weight.dtype == FLOAT:
+        return points
+    return elementwise(builder, builder.allocate(points.shape, weight.dtype), [points])
 
 
 def winograd(
@@ -96,20 +99,21 @@ def winograd(
     residual: View | None,
 ) -> None:
     """Channels-last, into an `out` that has a `row_stride`."""
-    backend, points = builder.backend, (tile + 2) ** 2
+    backend, points, item = builder.backend, (tile + 2) ** 2, x.dtype.itemsize
     inputs, outputs, tiles = x.shape[-1], out.shape[-1], x.shape[0] * _tiles(window, tile)
     x, pixel_stride = in_rows(builder, x)
     residual, residual_stride = in_rows(builder, residual) if residual else (None, 0)
-    rows = _block_tiles(tiles, points, inputs, outputs, backend.tile_rows)
-    a_stride, out_stride = spread_stride(inputs * 4), spread_stride(outputs * 4)
+    sizes = points * (inputs + outputs) * item, points * inputs * outputs * item
+    rows = _block_tiles(tiles, *sizes, backend.tile_rows)
+    a_stride, out_stride = spread_stride(inputs * item), spread_stride(outputs * item)
     # An odd number of cache lines apart, the points spread over all the sets.
     inputs_stride, products_stride = (
         round_up(rows * s, 2 * ALIGNMENT) + ALIGNMENT for s in (a_stride, out_stride)
     )
     spare_offset = points * (inputs_stride + products_stride)
-    blocks = choose_blocks(backend, rows, inputs, outputs, 4)._replace(rows=rows)
+    blocks = choose_blocks(backend, rows, inputs, outputs, item)._replace(rows=rows)
     fields, scratch_bytes = block_fields(
-        backend, blocks, inputs, spare_offset + round_up(outputs * 4, ALIGNMENT)
+        backend, blocks, inputs, spare_offset + round_up(outputs * item, ALIGNMENT)
     )
     parameters = {
         "window": window_fields(window, x.shape[1:-1], pixel_stride),
@@ -132,7 +136,7 @@ def winograd(
     }
     weights = builder.prepare(_transformed, layer.weight, tile)
     bias = dense(builder, layer.bias)
-    zeros = constant(np.zeros(max(inputs, outputs), FLOAT))
+    zeros = constant(np.zeros(max(inputs, outputs), x.dtype))
     cycles, panels = tiles * points * inputs * outputs // 4, -(-outputs // backend.panel_columns)
     grid = Grid(tiles, panels, cycles, backend.tile_rows, 1, outputs > 8 * tiles)
     operands = [out, x, weights, bias, residual, zeros]

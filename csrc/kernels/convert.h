@@ -5,7 +5,8 @@
 enum { CONVERTED = 4 * LANES };
 
 INLINE size_t type_bytes(ao_type type) {
-    return type == AO_FLOAT64 ? 8 : type == AO_INT8 || type == AO_UINT8 ? 1 : 4;
+    if (type == AO_INT8 || type == AO_UINT8) return 1;
+    return type == AO_FLOAT16 ? 2 : type == AO_FLOAT64 ? 8 : 4;
 }
 
 /* uint8 is int8 with the top bit flipped. */
@@ -79,3 +80,12 @@ NOINLINE void store_integers(const ao_format *format, char *to, const float *fro
         store_as(AO_UINT8, *format, to, from, count);
     }
 }
+
+/* From and to the formats that are not `real`: float32 for float16, and otherwise integers. */
+#if IS_FLOAT16
+#define load_reals(format, to, from, count) narrow_floats(to, (const float *)(from), count)
+#define store_reals(format, to, from, count) widen_reals((float *)(to), from, count)
+#else
+#define load_reals load_integers
+#define store_reals store_integers
+#endif

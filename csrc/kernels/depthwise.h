@@ -11,7 +11,12 @@
 #include "tiles.h"
 #include "window.h"
 
-enum { PIXELS = 4, CHANNELS = AO_DEPTHWISE_CHANNELS, CHANNEL_VECTORS = CHANNELS / LANES };
+enum {
+    PIXELS = 4,
+    CHANNELS = AO_DEPTHWISE_CHANNELS,
+    CHANNEL_VECTORS = CHANNELS / LANES,
+    REAL_VECTORS = CHANNELS / REAL_LANES
+};
 
 typedef struct {
     const char *const *table;
@@ -30,7 +35,7 @@ typedef struct {
 } footprint;
 
 typedef struct {
-    f32v real[PIXELS][CHANNEL_VECTORS];
+    realv reals[PIXELS][REAL_VECTORS];
     i32v whole[PIXELS][CHANNEL_VECTORS];
 } pixel_sums;
 
@@ -48,13 +53,13 @@ INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_produ
         const char *const *table = r->table + i * f.step;
         const int8_t *x = (const int8_t *)table[tap] + channel;
         if (products == AO_FLOAT_PRODUCTS) {
-            const float *real = (const float *)table[tap] + channel;
-            const float *weights = (const float *)r->weights + tap * CHANNELS;
-            UNROLLED (j, CHANNEL_VECTORS) {
-                f32v value = f32_load(real + j * LANES), weight = f32_load(weights + j * LANES);
-                sums->real[i][j] = f.is_constant && !n
-                                       ? f32_mul(value, weight)
-                                       : f32_mul_add(value, weight, sums->real[i][j]);
+            UNROLLED (j, REAL_VECTORS) {
+                realv value = real_load((const real *)table[tap] + channel + j * REAL_LANES);
+                realv weight =
+                    real_load((const real *)r->weights + tap * CHANNELS + j * REAL_LANES);
+                realv *sum = &sums->reals[i][j];
+                *sum = f.is_constant && !n ? real_mul(value, weight)
+                                           : real_mul_add(value, weight, *sum);
             }
         } else if (products == AO_INT8_PRODUCTS) {
             add_wide_products(sums->whole[i], x, (const int16_t *)r->weights + tap * CHANNELS);
@@ -122,40 +127,51 @@ INLINE void add_all_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_p
 
 INLINE size_t column_bytes(footprint f, ao_products products) {
     if (dot_parts(products)) return divide_up(f.lines, 4) * 4 * dot_parts(products);
-    return f.lines * (products == AO_FLOAT_PRODUCTS ? 4 : products == AO_INT8_PRODUCTS ? 2 : 1);
+    return f.lines * (products == AO_FLOAT_PRODUCTS  ? sizeof(real)
+                      : products == AO_INT8_PRODUCTS ? 2
+                                                     : 1);
+}
+
+/* A real sum takes its bias last, as in the GEMM. */
+INLINE void store_reals_of_pixels(const pixel_sums *sums, const pixel_run *r, size_t pixels,
+                                  size_t channel, realv low, realv high) {
+    realv bias[REAL_VECTORS];
+    UNROLLED (j, REAL_VECTORS)
+        bias[j] = real_load((const real *)r->bias + channel + j * REAL_LANES);
+    UNROLLED (i, pixels)
+        UNROLLED (j, REAL_VECTORS)
+            real_store(reals_at(r->out, r->out_stride, i, j) + channel,
+                       real_clamp(real_add(sums->reals[i][j], bias[j]), low, high));
 }
 
 INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size_t pixels) {
     const ao_epilogue epilogue = *r.epilogue;
-    bool clamps = epilogue.activation.kind == AO_CLAMP;
-    f32v low = f32_splat(clamps ? epilogue.activation.alpha : -INFINITY);
-    f32v high = f32_splat(clamps ? epilogue.activation.beta : INFINITY);
+    bool clamps = epilogue.activation.kind == AO_CLAMP, is_real = products == AO_FLOAT_PRODUCTS;
+    realv low = real_splat(clamps ? epilogue.activation.alpha : -INFINITY);
+    realv high = real_splat(clamps ? epilogue.activation.beta : INFINITY);
     for (size_t block = 0; block < r.channels; block += CHANNELS) {
         size_t channel = within(block, CHANNELS, r.channels);
         pixel_sums sums;
-        UNROLLED (i, pixels)
-            UNROLLED (j, CHANNEL_VECTORS) {
-                sums.real[i][j] = f32_splat(0); /* the bias comes last, as in the GEMM */
-                sums.whole[i][j] = i32_load((const int32_t *)r.bias + channel + j * LANES);
-            }
+        UNROLLED (i, pixels) {
+            UNROLLED (j, REAL_VECTORS) sums.reals[i][j] = real_splat(0);
+            UNROLLED (j, CHANNEL_VECTORS)
+                sums.whole[i][j] = is_real
+                                       ? i32_splat(0)
+                                       : i32_load((const int32_t *)r.bias + channel + j * LANES);
+        }
         add_all_taps(&sums, &r, f, products, pixels, channel);
         r.weights += f.width * column_bytes(f, products) * CHANNELS;
-        if (products != AO_FLOAT_PRODUCTS && r.scales) {
+        if (is_real) {
+            store_reals_of_pixels(&sums, &r, pixels, channel, low, high);
+        } else if (r.scales) {
             requantize(&epilogue, r.out + channel, r.out_stride, sums.whole[0], CHANNEL_VECTORS,
                        r.scales + channel, pixels, CHANNEL_VECTORS);
-            continue;
+        } else {
+            UNROLLED (i, pixels)
+                UNROLLED (j, CHANNEL_VECTORS)
+                    i32_store((int32_t *)(r.out + i * r.out_stride) + channel + j * LANES,
+                              sums.whole[i][j]);
         }
-        f32v bias[CHANNEL_VECTORS];
-        UNROLLED (j, CHANNEL_VECTORS)
-            bias[j] = f32_load((const float *)r.bias + channel + j * LANES);
-        UNROLLED (i, pixels)
-            UNROLLED (j, CHANNEL_VECTORS) {
-                void *to = r.out + i * r.out_stride + (channel + j * LANES) * 4;
-                if (products == AO_FLOAT_PRODUCTS)
-                    f32_store(to, f32_clamp(f32_add(sums.real[i][j], bias[j]), low, high));
-                else
-                    i32_store(to, sums.whole[i][j]);
-            }
     }
 }
 
@@ -192,7 +208,9 @@ typedef void run_function(const pixel_run *r, footprint f, size_t count);
 
 DEFINE_RUN(convolve_floats, AO_FLOAT_PRODUCTS)
 DEFINE_RUN(convolve_wide, AO_INT8_PRODUCTS)
-#if HAS_DOT_PRODUCT
+#if IS_FLOAT16
+static run_function *const RUNS[] = {convolve_floats};
+#elif HAS_DOT_PRODUCT
 DEFINE_RUN(convolve_dots, AO_DOT_PRODUCTS)
 DEFINE_RUN(convolve_split_dots, AO_SPLIT_DOT_PRODUCTS)
 static run_function *const RUNS[] = {convolve_floats, convolve_wide,

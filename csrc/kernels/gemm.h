@@ -14,7 +14,10 @@
 #include "reduce.h"
 #include "tiles.h"
 
-enum { SUM_BYTES = 4, PANEL_SUM_BYTES = PANEL_COLUMNS * SUM_BYTES };
+enum {
+    SUM_BYTES = sizeof(real) /* and of an int32 */,
+    PANEL_SUM_BYTES = PANEL_COLUMNS * SUM_BYTES
+};
 
 /* The arrays of one group, from its first column. */
 typedef struct {
@@ -47,7 +50,7 @@ static void ragged_strip(strip_function *multiply, strip s, size_t rows, size_t 
 /* Depths from k on, for one panel. `partials` holds its sums between blocks of depth. */
 INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size_t panel, size_t k,
                            char *partials) {
-    size_t item = p->products == AO_FLOAT_PRODUCTS ? sizeof(float) : 1;
+    size_t item = p->products == AO_FLOAT_PRODUCTS ? sizeof(real) : 1;
     size_t column = panel * PANEL_COLUMNS, columns = min_size(PANEL_COLUMNS, p->columns - column);
     strip_function *multiply = choose_strip(p->products, columns <= PANEL_COLUMNS / 2);
     strip s = {
@@ -98,7 +101,7 @@ static product group_product(const ao_gemm *p, const ao_task *task, size_t group
         .out = operands[0] + group * p->out_group_stride + row * p->out_stride,
         .a = operands[1] + group * p->a_group_stride,
         .a_stride = p->a_stride,
-        .b = operands[2] + column * p->depth * (is_float ? sizeof(float) : 1),
+        .b = operands[2] + column * p->depth * (is_float ? sizeof(real) : 1),
         .bias = operands[3] + column * SUM_BYTES,
         .partials = task->scratch + p->partials_offset,
     };

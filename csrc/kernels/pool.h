@@ -75,6 +75,8 @@ INLINE void merge_as(merging how, merge m) {
 NOINLINE void merge_runs(const ao_pool *p, const merge *m) {
     if (m->taps == 1)
         copy_runs(m->to, m->to_stride, m->from + m->offsets[0], m->from_stride, m->rows, m->bytes);
+    else if (IS_FLOAT16)
+        merge_as(MAX_FLOAT16, *m);
     else if (p->averages)
         merge_as(ADD_FLOAT32, *m);
     else if (p->type == AO_FLOAT32)
@@ -94,8 +96,10 @@ INLINE void pad_columns(const ao_pool *p, char *to, ptrdiff_t stride, size_t lin
         float f32;
         double f64;
         int8_t i8;
+        uint16_t f16_bits;
     } lowest[] = {[AO_FLOAT32] = {.f32 = -INFINITY},
                   [AO_FLOAT64] = {.f64 = -INFINITY},
+                  [AO_FLOAT16] = {.f16_bits = 0xFC00},
                   [AO_INT8] = {.i8 = INT8_MIN},
                   [AO_UINT8] = {.f64 = 0}};
     if (pixels)

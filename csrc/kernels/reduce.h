@@ -123,7 +123,7 @@ INLINE f32v weights_at(ao_reduction kind, const float *weights, size_t at) {
     return kind == AO_DOT ? f32_load(weights + at) : f32_splat(0);
 }
 
-INLINE float reduce_float_row(ao_reduction kind, const float *from, const float *weights,
+INLINE float reduce_float_row(ao_reduction kind, const real *from, const float *weights,
                               size_t count) {
     f32v total = nothing_reduced(kind);
     size_t i = 0;
@@ -133,13 +133,13 @@ INLINE float reduce_float_row(ao_reduction kind, const float *from, const float 
         UNROLLED (j, ROW_VECTORS) part[j] = nothing_reduced(kind);
         for (; i + ROW_VECTORS * LANES <= stop; i += ROW_VECTORS * LANES)
             UNROLLED (j, ROW_VECTORS)
-                part[j] = reduced(kind, part[j], f32_load(from + i + j * LANES),
+                part[j] = reduced(kind, part[j], f32_load_reals(from + i + j * LANES),
                                   weights_at(kind, weights, i + j * LANES));
         UNROLLED (j, ROW_VECTORS - 1) part[0] = merged(kind, part[0], part[j + 1]);
         total = merged(kind, total, part[0]);
     }
     for (; i + LANES <= count; i += LANES)
-        total = reduced(kind, total, f32_load(from + i), weights_at(kind, weights, i));
+        total = reduced(kind, total, f32_load_reals(from + i), weights_at(kind, weights, i));
     float lanes[LANES];
     f32_store(lanes, total);
     UNROLLED (j, LANES - 1) lanes[0] = merged_number(kind, lanes[0], lanes[j + 1]);
@@ -149,21 +149,22 @@ INLINE float reduce_float_row(ao_reduction kind, const float *from, const float 
 }
 
 /* `totals` is whole vectors; `from` has only `lanes` of the last one. */
-INLINE void reduce_float_band(ao_reduction kind, float *totals, const float *from, size_t stride,
+INLINE void reduce_float_band(ao_reduction kind, float *totals, const real *from, size_t stride,
                               const float *weights, size_t rows, size_t vectors, size_t lanes) {
     f32v part[ROW_VECTORS];
     UNROLLED (j, vectors) part[j] = f32_load(totals + j * LANES);
     for (size_t i = 0; i < rows; i++, from += stride)
         UNROLLED (j, vectors) {
-            f32v x = lanes == LANES ? f32_load(from + j * LANES) : f32_load_part(from, lanes);
+            f32v x = lanes == LANES ? f32_load_reals(from + j * LANES)
+                                    : f32_load_reals_part(from, lanes);
             part[j] = reduced(kind, part[j], x, f32_splat(kind == AO_DOT ? weights[i] : 0));
         }
     UNROLLED (j, vectors) f32_store(totals + j * LANES, part[j]);
 }
 
 /* Up to COLUMN_BLOCK columns, in bands of rows so that memory is read nearly in order. */
-INLINE void reduce_float_columns(ao_reduction kind, const ao_reduce *p, float *to,
-                                 const float *from, const float *weights, size_t count) {
+INLINE void reduce_float_columns(ao_reduction kind, const ao_reduce *p, float *to, const real *from,
+                                 const float *weights, size_t count) {
     float totals[COLUMN_BLOCK], part[COLUMN_BLOCK];
     for (size_t j = 0; j < count; j += LANES) f32_store(totals + j, nothing_reduced(kind));
     for (size_t first = 0; first < p->length; first += SHORT_SUM) {
@@ -171,7 +172,8 @@ INLINE void reduce_float_columns(ao_reduction kind, const ao_reduce *p, float *t
         for (size_t j = 0; j < count; j += LANES) f32_store(part + j, nothing_reduced(kind));
         for (size_t i = first; i < stop; i += FLOAT_BAND_ROWS) {
             size_t rows = min_size(FLOAT_BAND_ROWS, stop - i), j = 0;
-            const float *band = from + i * p->inner, *factors = kind == AO_DOT ? weights + i : NULL;
+            const real *band = from + i * p->inner;
+            const float *factors = kind == AO_DOT ? weights + i : NULL;
             for (; j + ROW_VECTORS * LANES <= count; j += ROW_VECTORS * LANES)
                 reduce_float_band(kind, part + j, band + j, p->inner, factors, rows, ROW_VECTORS,
                                   LANES);
@@ -193,7 +195,7 @@ INLINE void reduce_floats(ao_reduction kind, const ao_reduce *p, const ao_task *
     const float *weights = (const float *)task->operands[2];
     for (size_t row = task->row_begin; row < task->row_end; row++) {
         float *to = (float *)task->operands[0] + row * p->inner;
-        const float *from = (const float *)task->operands[1] + row * p->length * p->inner;
+        const real *from = (const real *)task->operands[1] + row * p->length * p->inner;
         if (p->inner == 1) {
             float total = reduce_float_row(kind, from, weights, p->length);
             *to = kind == AO_SUM ? total / p->divisor : total;
@@ -231,7 +233,7 @@ static void reduce_bytes(const ao_reduce *p, const ao_task *task) {
 
 static void reduce_kernel(const void *parameters, const ao_task *task) {
     const ao_reduce *p = parameters;
-    if (p->type != AO_FLOAT32) {
+    if (!IS_FLOAT16 && p->type != AO_FLOAT32) {
         reduce_bytes(p, task);
         return;
     }

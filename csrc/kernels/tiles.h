@@ -27,37 +27,39 @@ INLINE void skip_rows(strip *s, size_t rows) {
     UNROLLED (i, rows)                                                                             \
         UNROLLED (j, vectors)
 
-INLINE void float_tile(const strip *s, size_t rows, size_t vectors) {
-    f32v sums[TILE_ROWS][PANEL_VECTORS];
-    const float *a[TILE_ROWS], *b = (const float *)s->b;
-    UNROLLED (i, rows) a[i] = (const float *)(s->a + i * s->a_stride);
-    FOR_TILE (i, j) sums[i][j] = f32_splat(0);
+INLINE real *reals_at(const char *rows, ptrdiff_t stride, size_t row, size_t vector) {
+    return (real *)(rows + row * stride) + vector * REAL_LANES;
+}
 
-    size_t k = 0, whole = s->depth - s->depth % TILE_DEPTH;
-    for (; k < whole; k += TILE_DEPTH, b += TILE_DEPTH * PANEL_COLUMNS)
-        add_tile_products(sums, rows, vectors, a, k, b);
+INLINE void real_tile(const strip *s, size_t rows, size_t vectors) {
+    realv sums[TILE_ROWS][PANEL_COLUMNS / REAL_LANES];
+    const real *a[TILE_ROWS], *b = (const real *)s->b;
+    UNROLLED (i, rows) a[i] = reals_at(s->a, s->a_stride, i, 0);
+    FOR_TILE (i, j) sums[i][j] = real_splat(0);
+
+    size_t k = 0, whole = s->depth - s->depth % REAL_TILE_DEPTH;
+    for (; k < whole; k += REAL_TILE_DEPTH, b += REAL_TILE_DEPTH * PANEL_COLUMNS)
+        add_real_tile_products(sums, rows, vectors, a, k, b);
     for (; k < s->depth; k++, b += PANEL_COLUMNS)
         FOR_TILE (i, j)
-            sums[i][j] = f32_mul_add(f32_splat(a[i][k]), f32_load(b + j * LANES), sums[i][j]);
+            sums[i][j] =
+                real_mul_add(real_splat(a[i][k]), real_load(b + j * REAL_LANES), sums[i][j]);
 
     /* Added last: under a large bias, every product would be rounded at the bias's size. */
     if (s->start)
         FOR_TILE (i, j)
-            sums[i][j] = f32_add(
-                sums[i][j], f32_load((const float *)(s->start + i * s->start_stride) + j * LANES));
+            sums[i][j] = real_add(sums[i][j], real_load(reals_at(s->start, s->start_stride, i, j)));
     if (s->residual)
         FOR_TILE (i, j)
             sums[i][j] =
-                f32_add(sums[i][j], f32_load((const float *)(s->residual + i * s->residual_stride) +
-                                             j * LANES));
+                real_add(sums[i][j], real_load(reals_at(s->residual, s->residual_stride, i, j)));
     if (s->epilogue && s->epilogue->activation.kind == AO_CLAMP) {
-        f32v low = f32_splat(s->epilogue->activation.alpha),
-             high = f32_splat(s->epilogue->activation.beta);
+        realv low = real_splat(s->epilogue->activation.alpha);
+        realv high = real_splat(s->epilogue->activation.beta);
         FOR_TILE (i, j)
-            f32_store((float *)(s->out + i * s->out_stride) + j * LANES,
-                      f32_clamp(sums[i][j], low, high));
+            real_store(reals_at(s->out, s->out_stride, i, j), real_clamp(sums[i][j], low, high));
     } else {
-        FOR_TILE (i, j) f32_store((float *)(s->out + i * s->out_stride) + j * LANES, sums[i][j]);
+        FOR_TILE (i, j) real_store(reals_at(s->out, s->out_stride, i, j), sums[i][j]);
     }
 }
 
@@ -115,7 +117,8 @@ INLINE void int8_tile(const strip *s, size_t rows, size_t vectors, bool paired) 
 #undef FOR_TILE
 
 INLINE void tile(const strip *s, size_t rows, size_t vectors, ao_products products) {
-    if (products == AO_FLOAT_PRODUCTS && rows <= TILE_ROWS) float_tile(s, rows, vectors);
+    if (products == AO_FLOAT_PRODUCTS && rows <= TILE_ROWS)
+        real_tile(s, rows, vectors * LANES / REAL_LANES);
     if (products != AO_FLOAT_PRODUCTS && rows <= INT8_TILE_ROWS)
         int8_tile(s, rows, vectors, products == AO_PAIRED_INT8_PRODUCTS);
 }
@@ -154,7 +157,7 @@ DEFINE_STRIPS(paired, AO_PAIRED_INT8_PRODUCTS)
 
 /* Mobile networks have channels in multiples of 8, so half a panel is worth its own code. */
 INLINE strip_function *choose_strip(ao_products products, bool half) {
-    if (products == AO_FLOAT_PRODUCTS) return half ? float_half_strip : float_strip;
+    if (IS_FLOAT16 || products == AO_FLOAT_PRODUCTS) return half ? float_half_strip : float_strip;
     if (PAIRS_INT8_PRODUCTS && products == AO_PAIRED_INT8_PRODUCTS)
         return half ? paired_half_strip : paired_strip;
     return half ? int8_half_strip : int8_strip;

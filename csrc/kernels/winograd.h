@@ -13,35 +13,37 @@ enum { MAX_TILE = 4, MAX_SIDE = MAX_TILE + 2 };
 
 #define ROOT2 1.41421356f
 
-INLINE f32v plus_times(f32v sum, f32v x, float factor) {
-    return f32_mul_add(x, f32_splat(factor), sum);
+INLINE realv times(realv x, float factor) { return real_mul(x, real_splat(factor)); }
+
+INLINE realv plus_times(realv sum, realv x, float factor) {
+    return real_mul_add(x, real_splat(factor), sum);
 }
 
-INLINE void evaluate_points(f32v to[], const f32v d[], size_t tile) {
+INLINE void evaluate_points(realv to[], const realv d[], size_t tile) {
     if (tile == 2) {
-        to[0] = f32_sub(d[0], d[2]), to[1] = f32_add(d[1], d[2]);
-        to[2] = f32_sub(d[2], d[1]), to[3] = f32_sub(d[3], d[1]);
+        to[0] = real_sub(d[0], d[2]), to[1] = real_add(d[1], d[2]);
+        to[2] = real_sub(d[2], d[1]), to[3] = real_sub(d[3], d[1]);
         return;
     }
-    f32v near_even = plus_times(d[4], d[2], -2), near_odd = plus_times(d[3], d[1], -2);
-    f32v far_even = plus_times(d[4], d[2], -0.5f), far_odd = plus_times(d[3], d[1], -0.5f);
-    to[0] = plus_times(f32_add(d[0], d[4]), d[2], -2.5f);
+    realv near_even = plus_times(d[4], d[2], -2), near_odd = plus_times(d[3], d[1], -2);
+    realv far_even = plus_times(d[4], d[2], -0.5f), far_odd = plus_times(d[3], d[1], -0.5f);
+    to[0] = plus_times(real_add(d[0], d[4]), d[2], -2.5f);
     to[1] = plus_times(near_even, near_odd, ROOT2 / 2),
     to[2] = plus_times(near_even, near_odd, -ROOT2 / 2);
     to[3] = plus_times(far_even, far_odd, ROOT2), to[4] = plus_times(far_even, far_odd, -ROOT2);
-    to[5] = plus_times(f32_add(d[1], d[5]), d[3], -2.5f);
+    to[5] = plus_times(real_add(d[1], d[5]), d[3], -2.5f);
 }
 
-INLINE void interpolate_points(f32v to[], const f32v m[], size_t tile) {
-    f32v near_sum = f32_add(m[1], m[2]), near_difference = f32_sub(m[1], m[2]);
+INLINE void interpolate_points(realv to[], const realv m[], size_t tile) {
+    realv near_sum = real_add(m[1], m[2]), near_difference = real_sub(m[1], m[2]);
     if (tile == 2) {
-        to[0] = f32_add(m[0], near_sum), to[1] = f32_add(near_difference, m[3]);
+        to[0] = real_add(m[0], near_sum), to[1] = real_add(near_difference, m[3]);
         return;
     }
-    f32v far_sum = f32_add(m[3], m[4]), far_difference = f32_sub(m[3], m[4]);
-    to[0] = f32_add(f32_add(m[0], near_sum), far_sum);
-    to[1] = plus_times(scaled(near_difference, ROOT2 / 2), far_difference, ROOT2);
-    to[2] = plus_times(scaled(near_sum, 0.5f), far_sum, 2);
+    realv far_sum = real_add(m[3], m[4]), far_difference = real_sub(m[3], m[4]);
+    to[0] = real_add(real_add(m[0], near_sum), far_sum);
+    to[1] = plus_times(times(near_difference, ROOT2 / 2), far_difference, ROOT2);
+    to[2] = plus_times(times(near_sum, 0.5f), far_sum, 2);
     to[3] = plus_times(plus_times(m[5], near_difference, ROOT2 / 4), far_difference, 2 * ROOT2);
 }
 
@@ -61,28 +63,27 @@ INLINE void transform_input(const ao_winograd *p, const ao_task *task, char *to,
     const ao_window *w = &p->window;
     const ptrdiff_t stride = p->inputs_stride;
     segment corner = tile_corner(p, index);
-    const float *pixels[MAX_SIDE][MAX_SIDE];
+    const real *pixels[MAX_SIDE][MAX_SIDE];
     for (size_t i = 0; i < side; i++) {
         const char *line = input_line(w, task->operands[1], &corner, 0, (ptrdiff_t)i);
         UNROLLED (j, side) {
             ptrdiff_t x = tap_position(w, X, corner.at[X], (ptrdiff_t)j);
             bool is_real = line && x >= 0 && x < w->input[X];
-            pixels[i][j] =
-                (const float *)(is_real ? line + x * w->pixel_stride : task->operands[5]);
+            pixels[i][j] = (const real *)(is_real ? line + x * w->pixel_stride : task->operands[5]);
         }
     }
-    for (size_t block = 0; block < channels; block += LANES) {
-        size_t channel = within(block, LANES, channels);
-        f32v across[MAX_SIDE][MAX_SIDE], d[MAX_SIDE], points[MAX_SIDE];
+    for (size_t block = 0; block < channels; block += REAL_LANES) {
+        size_t channel = within(block, REAL_LANES, channels);
+        realv across[MAX_SIDE][MAX_SIDE], d[MAX_SIDE], points[MAX_SIDE];
         UNROLLED (i, side) {
-            UNROLLED (j, side) d[j] = f32_load(pixels[i][j] + channel);
+            UNROLLED (j, side) d[j] = real_load(pixels[i][j] + channel);
             evaluate_points(across[i], d, tile);
         }
-        char *point = to + channel * sizeof(float);
+        char *point = to + channel * sizeof(real);
         UNROLLED (j, side) {
             UNROLLED (i, side) d[i] = across[i][j];
             evaluate_points(points, d, tile);
-            UNROLLED (i, side) f32_store((float *)point, points[i]), point += stride;
+            UNROLLED (i, side) real_store((real *)point, points[i]), point += stride;
         }
     }
 }
@@ -96,35 +97,35 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
     size_t lines = min_size(tile, (size_t)(p->window.output[Y] - corner.at[Y]));
     size_t columns = min_size(tile, width - (size_t)corner.at[X]);
     const char *residual = task->operands[4];
-    float *pixels[MAX_TILE][MAX_TILE];
-    const float *addends[MAX_TILE][MAX_TILE];
+    real *pixels[MAX_TILE][MAX_TILE];
+    const real *addends[MAX_TILE][MAX_TILE];
     UNROLLED (i, tile)
         UNROLLED (j, tile) {
             bool is_real = i < lines && j < columns;
             size_t pixel = corner.pixel + i * width + j;
-            pixels[i][j] = (float *)(is_real ? task->operands[0] + pixel * p->out_stride : spare);
+            pixels[i][j] = (real *)(is_real ? task->operands[0] + pixel * p->out_stride : spare);
             addends[i][j] =
-                (const float *)(is_real && residual ? residual + pixel * p->residual_stride
-                                                    : task->operands[5]);
+                (const real *)(is_real && residual ? residual + pixel * p->residual_stride
+                                                   : task->operands[5]);
         }
     bool clamps = p->activation.kind == AO_CLAMP;
     float low = clamps ? p->activation.alpha : -INFINITY,
           high = clamps ? p->activation.beta : INFINITY;
-    for (size_t channel = first; channel < end; channel += LANES) {
-        f32v down[MAX_SIDE][MAX_TILE], m[MAX_SIDE], y[MAX_TILE];
-        f32v bias = f32_load((const float *)task->operands[3] + channel);
-        const char *point = from + channel * sizeof(float);
+    for (size_t channel = first; channel < end; channel += REAL_LANES) {
+        realv down[MAX_SIDE][MAX_TILE], m[MAX_SIDE], y[MAX_TILE];
+        realv bias = real_load((const real *)task->operands[3] + channel);
+        const char *point = from + channel * sizeof(real);
         UNROLLED (j, side) {
-            UNROLLED (i, side) m[i] = f32_load((const float *)point), point += stride;
+            UNROLLED (i, side) m[i] = real_load((const real *)point), point += stride;
             interpolate_points(down[j], m, tile);
         }
         UNROLLED (i, tile) {
             UNROLLED (j, side) m[j] = down[j][i];
             interpolate_points(y, m, tile);
             if (residual)
-                UNROLLED (j, tile) y[j] = f32_add(y[j], f32_load(addends[i][j] + channel));
+                UNROLLED (j, tile) y[j] = real_add(y[j], real_load(addends[i][j] + channel));
             UNROLLED (j, tile)
-                f32_store(pixels[i][j] + channel, clamp_between(f32_add(y[j], bias), low, high));
+                real_store(pixels[i][j] + channel, between(real_add(y[j], bias), low, high));
         }
     }
     for (size_t i = 0; i < lines; i++)
@@ -147,7 +148,7 @@ INLINE void winograd_tiles(const ao_winograd *p, const ao_task *task, size_t til
                 .out = products + point * p->products_stride,
                 .a = inputs + point * p->inputs_stride,
                 .a_stride = gemm->a_stride,
-                .b = task->operands[2] + point * padded_columns * gemm->depth * sizeof(float),
+                .b = task->operands[2] + point * padded_columns * gemm->depth * sizeof(real),
                 .partials = task->scratch + gemm->partials_offset,
             };
             multiply_block(gemm, &m, rows, task->column_begin, task->column_end);

@@ -158,6 +158,9 @@ INLINE bytes16 bytes_and(bytes16 a, bytes16 b) { return vandq_u8(a, b); }
 
 INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
     switch (how) {
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+    case MAX_FLOAT16: return (bytes16)vmaxq_f16((float16x8_t)a, (float16x8_t)b);
+#endif
     case MAX_FLOAT32: return (bytes16)vmaxq_f32((f32v)a, (f32v)b);
     case MAX_FLOAT64: return (bytes16)vmaxq_f64((float64x2_t)a, (float64x2_t)b);
     case MAX_INT8: return (bytes16)vmaxq_s8((int8x16_t)a, (int8x16_t)b);
