@@ -12,7 +12,7 @@ from armops import formats
 from armops._native import settings, thread_count
 from armops.graph import Array
 from armops.graph.source import Instruction, Source, TensorInfo
-from armops.ops.calling import Quantized, split
+from armops.ops.calling import Quantized, as_array, split
 from armops.plan import LayerTime, Plan
 from armops.stages import Options, Program
 
@@ -36,7 +36,7 @@ def _converted(info: TensorInfo, value: Any) -> Array:
     """Floats become the declared float. Integers change type only if no value can change."""
     if isinstance(value, Quantized) and split(value)[1] != info.quantization:
         raise ValueError(f"input {info.name!r} has {info.quantization}, got {split(value)[1]}")
-    array = value.values if isinstance(value, Quantized) else np.asarray(value)
+    array = value.values if isinstance(value, Quantized) else as_array(value)
     kinds, is_plain = array.dtype.kind + info.dtype.kind, not hasattr(value, "dtype")
     if kinds == "ff" or array.dtype.newbyteorder("=") == info.dtype:
         return array.astype(info.dtype, copy=False)

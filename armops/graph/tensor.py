@@ -66,17 +66,21 @@ class Tensor:
     def __init__(self, op: Any, inputs: Sequence["Tensor"], shape: Shape, dtype: DTypeLike) -> None:
         self.serial = next(serials)
         self.op = op
-        self.inputs = list(inputs)
+        self.read_from(inputs)
         self.shape = shape
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.order: Shape = tuple(range(len(shape)))  # axes as they lie in memory, outermost first
         self.label: str = inputs[0].label if inputs else ""  # its layer's name in the model
-        self.is_constant: bool = hasattr(op, "evaluate") and all(x.is_constant for x in inputs)
         self._value: Array | None = None
         if len(shape) > MAX_RANK or min(shape, default=0) < 0:
             raise ValueError(f"a shape must have up to {MAX_RANK} sizes, none negative: {shape}")
         if prod([size or 1 for size in shape]) * self.dtype.itemsize > sys.maxsize:
             raise ValueError(f"an array of shape {shape} is too large for this machine to address")
+
+    def read_from(self, inputs: Sequence["Tensor"]) -> None:
+        """Set the inputs, which decide whether this is a constant."""
+        self.inputs: list[Tensor] = list(inputs)
+        self.is_constant: bool = hasattr(self.op, "evaluate") and all(x.is_constant for x in inputs)
 
     def __repr__(self) -> str:
         return f"<{type(self.op).__name__} {self.dtype} {self.shape}>"

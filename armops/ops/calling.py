@@ -24,7 +24,7 @@ _PLANS_KEPT = 256
 _workspaces = Workspaces(keep_bytes=1 << 24)
 
 
-def _as_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def as_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):  # numpy.ma is slow to import
         raise TypeError("a masked array would lose its mask: pass its .filled(value) instead")
     return np.asarray(value, dtype)
@@ -45,7 +45,7 @@ class Quantized:
         zero_point: ArrayLike = 0,
         axis: int | None = None,
     ) -> None:
-        self._values = _as_array(values)
+        self._values = as_array(values)
         if self._values.dtype not in (np.int8, np.uint8):
             raise TypeError(f"values must be int8 or uint8, got {self._values.dtype}")
         self._quantization = Quantization.of(self.dtype, scale, zero_point, axis, self.shape)
@@ -126,7 +126,7 @@ def split(value: Any) -> tuple[NDArray[Any], Quantization | None]:
     """Any operand as an array and its quantization. A Python number is float32."""
     if isinstance(value, Quantized):
         return value._values, value._quantization
-    return _as_array(value, np.float32 if isinstance(value, int | float) else None), None
+    return as_array(value, np.float32 if isinstance(value, int | float) else None), None
 
 
 def frozen(value: Any) -> Operand | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from armops import graph
-from armops.graph import Tensor
+from armops.graph import Array, Tensor
 from armops.graph.activations import IDENTITY
 from armops.graph.maths import Activate, Binary
 from armops.graph.moves import Pad
@@ -12,6 +12,8 @@ from armops.graph.tensor import FLOAT
 from armops.passes.rewriting import Uses, remade
 
 _AFFINE = ("add", "subtract", "multiply", "divide")
+_LARGEST_GAIN = 2.0**40  # folded weights stay far from float32's overflow and underflow
+_LARGEST_INPUT_SHIFT = 256  # sums of unshifted inputs round at the shift's size
 
 
 def _is_open_product(tensor: Tensor, uses: Uses) -> bool:
@@ -26,7 +28,7 @@ def _is_open_product(tensor: Tensor, uses: Uses) -> bool:
 
 
 def _affine(tensor: Tensor) -> tuple[Tensor, str, Tensor] | None:
-    """(x, kind, constant), if the tensor is x scaled or shifted by finite constants."""
+    """(x, kind, constant), if the tensor is x scaled or shifted by moderate constants."""
     if not isinstance(tensor.op, Binary) or tensor.op.kind not in _AFFINE or tensor.dtype != FLOAT:
         return None
     kind, (x, other) = tensor.op.kind, tensor.inputs
@@ -34,8 +36,15 @@ def _affine(tensor: Tensor) -> tuple[Tensor, str, Tensor] | None:
         x, other = other, x
     if not other.is_constant or x.shape != tensor.shape or other.size not in (1, *x.shape):
         return None
-    safe = np.isfinite(other.value).all() and (kind != "divide" or other.value.all())
-    return (x, kind, other) if safe else None
+    return (x, kind, other) if other.size and _is_moderate(kind, other.value) else None
+
+
+def _is_moderate(kind: str, values: Array) -> bool:
+    if not np.isfinite(values).all() or (kind == "divide" and not values.all()):
+        return False
+    # Judged by the largest gain, as batch norm all but silences some channels.
+    size = np.abs(values).min() if kind == "divide" else np.abs(values).max()
+    return kind in ("add", "subtract") or bool(1 / _LARGEST_GAIN <= size <= _LARGEST_GAIN)
 
 
 def _fold_after(tensor: Tensor, uses: Uses) -> Tensor | None:
@@ -77,6 +86,7 @@ def _fold_before(conv: Tensor, uses: Uses) -> Tensor | None:
         conv.op.window.output != _sizes(conv, x)
         or max(conv.op.window.kernel) > 1
         or _is_padded(conv)
+        or abs(number.value) > _LARGEST_INPUT_SHIFT
     ):
         return None
     gains = graph.reduce("sum", weight, range(1, weight.ndim), keepdims=False)

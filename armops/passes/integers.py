@@ -23,6 +23,7 @@ _REACH = 6  # how far back a search for integers goes
 _INT32_MAX = 2**31 - 1
 
 Stored = tuple[Tensor, Quantization]
+_Searched = dict[tuple[Tensor, Activation, int], Tensor | None]
 
 
 def _selected(tensor: Tensor, inputs: list[Tensor], quantization: Quantization) -> Tensor:
@@ -77,7 +78,8 @@ def _bias_steps(bias: Tensor, scale: Array) -> Array | None:
     steps = bias.inputs[0].value - quantization.zero_point.astype(np.float64)
     # Files store the product of the scales rounded their own way.
     ratio = quantization.scale.astype(np.float64) / scale
-    return np.asarray(steps if np.abs(ratio - 1).max() < 1e-5 else np.rint(steps * ratio))
+    whole = np.rint(ratio)
+    return np.asarray(steps * whole) if (np.abs(ratio - whole) < 1e-5 * whole).all() else None
 
 
 def _integer_bias(
@@ -180,7 +182,7 @@ def _averages(real: Tensor) -> bool:
 def _rescaled(real: Tensor, output: Quantization, clamp: Activation) -> Tensor | None:
     """The operation, with its kernel converting the integers as it loads and stores them."""
     found = [_stored_per_tensor(x) for x in real.inputs]
-    if not any(found):
+    if not any(found) or output.scale < np.finfo(FLOAT).tiny:  # kernels multiply by 1 / scale
         return None
     inputs = [stored[0] if stored else x for stored, x in zip(found, real.inputs, strict=True)]
     op = real.op._replace(integer=Rescaling(tuple(x and x[1] for x in found), output))
@@ -190,7 +192,9 @@ def _rescaled(real: Tensor, output: Quantization, clamp: Activation) -> Tensor |
     return _looked_up(remade(real, op, inputs, INT8), output.dequantize(_EVERY_BYTE), output, clamp)
 
 
-def _quantized(real: Tensor, output: Quantization, clamp: Activation, reach: int) -> Tensor | None:
+def _quantized(
+    real: Tensor, output: Quantization, clamp: Activation, reach: int, searched: _Searched
+) -> Tensor | None:
     """quantize(clamp(real)), if integer kernels can make it."""
     op = real.op
     if real.is_constant:
@@ -204,9 +208,12 @@ def _quantized(real: Tensor, output: Quantization, clamp: Activation, reach: int
     if not reach:
         return None
     if isinstance(op, Activate) and op.activation.kind == "clamp" and clamp == IDENTITY:
-        return _quantized(real.inputs[0], output, op.activation, reach - 1)
+        return _quantized(real.inputs[0], output, op.activation, reach - 1, searched)
     if only_selects(real) and (clamp == IDENTITY or not isinstance(op, Pad)):
-        inputs = [_quantized(x, output, clamp, reach - 1) for x in real.inputs]
+        for x in real.inputs:  # concatenations can lead to one tensor by a great many paths
+            if (x, clamp, reach) not in searched:
+                searched[x, clamp, reach] = _quantized(x, output, clamp, reach - 1, searched)
+        inputs = [searched[x, clamp, reach] for x in real.inputs]
         if all(inputs):
             return _selected(real, [x for x in inputs if x], output)
     return None
@@ -214,5 +221,5 @@ def _quantized(real: Tensor, output: Quantization, clamp: Activation, reach: int
 
 def integer_results(tensor: Tensor, uses: Uses) -> Tensor | None:
     if isinstance(tensor.op, Quantize) and tensor.op.quantization.axis is None:
-        return _quantized(tensor.inputs[0], tensor.op.quantization, IDENTITY, _REACH)
+        return _quantized(tensor.inputs[0], tensor.op.quantization, IDENTITY, _REACH, {})
     return None

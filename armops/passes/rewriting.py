@@ -22,8 +22,8 @@ def rewrite(outputs: Sequence[Tensor], rule: Rule) -> list[Tensor]:
     replaced: dict[Tensor, Tensor] = {}
     for tensor in tensors:
         if replaced:
-            tensor.inputs = [replaced.get(source, source) for source in tensor.inputs]
-        if tensor.inputs and (better := rule(tensor, uses)) is not None:
+            tensor.read_from([replaced.get(source, source) for source in tensor.inputs])
+        if tensor.inputs and not tensor.is_constant and (better := rule(tensor, uses)) is not None:
             replaced[tensor] = better
             uses[better] += uses[tensor]
     return [replaced.get(tensor, tensor) for tensor in outputs]

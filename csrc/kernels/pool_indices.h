@@ -5,7 +5,7 @@
 #include "convert.h"
 #include "window.h"
 
-enum { INDEXED = 2 * LANES };
+enum { INDEXED = 2 * LANES, MOST_VECTOR_TAPS = 1 << 24 /* as far as a float can count */ };
 
 /* The winning tap's number is kept as a float, which is exact and needs no integer select. */
 INLINE void find_float_winners(float winners[], const char *image, const ptrdiff_t *positions,
@@ -24,12 +24,13 @@ INLINE void find_float_winners(float winners[], const char *image, const ptrdiff
     UNROLLED (j, vectors) f32_store(winners + j * LANES, winner[j]);
 }
 
-INLINE size_t find_double_winner(const char *image, const ptrdiff_t *positions, size_t taps,
-                                 ptrdiff_t stride) {
+INLINE size_t find_winner(ao_type type, const char *image, const ptrdiff_t *positions, size_t taps,
+                          ptrdiff_t stride) {
     size_t winner = 0;
     double best = -INFINITY;
     for (size_t tap = 0; tap < taps; tap++) {
-        double x = *(const double *)(image + positions[tap] * stride);
+        const char *from = image + positions[tap] * stride;
+        double x = type == AO_FLOAT64 ? *(const double *)from : *(const float *)from;
         bool wins = (x > best) | (x != x);
         winner = wins ? tap : winner, best = wins ? x : best;
     }
@@ -72,7 +73,9 @@ static void pool_indices_kernel(const void *parameters, const ao_task *task) {
             task->operands[1] + s.image * w->input[Z] * w->input[Y] * w->input[X] * stride;
         int64_t *to = (int64_t *)task->operands[0] + s.pixel * channels;
         for (; p->type == AO_FLOAT64 && i < channels; i++)
-            to[i] = positions[find_double_winner(image + i * item, positions, taps, stride)];
+            to[i] = positions[find_winner(AO_FLOAT64, image + i * item, positions, taps, stride)];
+        for (; taps > MOST_VECTOR_TAPS && i < channels; i++)
+            to[i] = positions[find_winner(AO_FLOAT32, image + i * item, positions, taps, stride)];
         for (; i + INDEXED <= channels; i += INDEXED) {
             find_float_winners(winners, image + i * item, positions, taps, stride, 2, LANES);
             UNROLLED (j, INDEXED) to[i + j] = positions[(int32_t)winners[j]];

@@ -1,0 +1,116 @@
+"""Extreme sizes, scales and graphs, where a shortcut of a pass or a kernel must give way."""
+
+import numpy as np
+import pytest
+from support.checks import assert_matches
+
+import armops
+from armops import graph, shapes
+from armops._native import settings
+from armops.plan import Workspaces, plan_graph
+from armops.quantization import Quantization
+
+
+def noise(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def stored(*shape):
+    return np.random.default_rng(shape).integers(-3, 4, shape, np.int8)
+
+
+def real(x, scale):
+    x = x if isinstance(x, graph.Tensor) else graph.constant(x)
+    return graph.dequantize(x, Quantization.of(x.dtype, scale))
+
+
+def quantized(x, scale):
+    return graph.quantize(x, Quantization.of(np.int8, scale))
+
+
+def run(build, x):
+    """The result of a graph as a file's reader would spell it, and the kernels that made it."""
+    source = graph.placeholder(x.shape, x.dtype)
+    plan = plan_graph([source], [build(source)], settings.backend)
+    return plan.run([x], Workspaces())[0], [step.kernel for step in plan.steps]
+
+
+def assert_traced_alike(function, x):
+    expected = function(x)
+    assert np.isfinite(expected).all()
+    within = 1e-5 * float(np.abs(expected).max(initial=0))
+    assert_matches(armops.trace(function, x)(x), expected, within)
+
+
+@pytest.mark.slow
+def test_max_pool_indices_count_past_what_a_float_can():
+    length = 2**24 + 9
+    x = np.zeros((1, 1, length), np.float32)
+    x[..., -2] = 1
+    assert armops.max_pool1d(x, length, return_indices=True)[1].item() == length - 2
+
+
+@pytest.mark.parametrize("bias_scale", [0.25, 0.5, 0.375, 0.001, 1e-7])
+def test_a_bias_keeps_its_own_scale(bias_scale):
+    x, weight, bias = stored(5, 4), stored(4, 3), np.int32([111, -373, 2_000_001])
+    result, _ = run(
+        lambda x: graph.matmul(real(x, 0.5), real(weight, 0.5), real(bias, bias_scale)), x
+    )
+    np.testing.assert_allclose(result, x @ weight / 4 + bias * bias_scale, 1e-6, 1e-6)
+
+
+def test_arithmetic_on_a_pooled_constant_is_requantized():
+    pooled, added, x = stored(1, 2, 3, 3), stored(1, 2, 1, 1), noise(1, 2, 1, 1)
+
+    def build(x):
+        largest = graph.max_pool(real(pooled, 1), shapes.window((3, 3), (3, 3), 1, 0, 1, False))
+        return graph.add(x, real(quantized(graph.add(largest, real(added, 2)), 0.5), 0.5))
+
+    assert_matches(run(build, x)[0], x + (pooled.max((2, 3), keepdims=True) + 2 * added))
+
+
+def test_a_layer_that_concatenations_repeat_runs_once():
+    x, weight = stored(1, 4), stored(4, 1)
+
+    def build(x):
+        y = graph.matmul(real(x, 1), real(weight, 1))
+        for _ in range(4):
+            y = graph.concat([y] * 3, 0)
+        return quantized(y, 1)
+
+    result, kernels = run(build, x)
+    assert_matches(result, np.tile(x @ weight, (81, 1)))
+    assert kernels.count("gemm") == 1
+
+
+def test_an_output_scale_may_have_no_reciprocal_in_float32(backend):
+    x = armops.Quantized(np.int8([1, 2, 0, -3]), 2.0**-133)
+    assert armops.add(x, x, out_scale=2.0**-132).values.tolist() == [1, 2, 0, -3]
+
+
+@pytest.mark.parametrize(("operator", "gain"), [(armops.multiply, 1e37), (armops.divide, 1e-37)])
+def test_a_gain_that_would_overflow_the_weights_is_applied_apart(operator, gain):
+    weight = noise(4, 3) * 100
+    assert_traced_alike(lambda x: operator(x @ weight, gain), noise(2, 4) * np.float32(1e-20))
+
+
+def test_a_gain_that_would_underflow_the_weights_is_applied_apart():
+    weight, x = noise(4, 4, 1, 1) * np.float32(1e-6), noise(1, 4, 2, 2) * np.float32(1e37)
+    assert_traced_alike(lambda x: armops.conv2d(x * 1e-37, weight), x)
+
+
+def test_a_large_offset_is_taken_off_before_the_sums():
+    weight, pressures = noise(4, 64, 1), noise(1, 64, 5) + np.float32(101325)
+    assert_traced_alike(lambda x: armops.conv1d(x - 101325, weight), pressures)
+
+
+def test_an_empty_batch_may_be_scaled_by_an_empty_constant():
+    weight, gains = noise(4, 2, 1), noise(0, 1, 1)
+    assert_traced_alike(lambda x: armops.conv1d(x * gains, weight), noise(0, 2, 3))
+    assert_traced_alike(lambda x: armops.conv1d(x, weight) * gains, noise(0, 2, 3))
+
+
+def test_a_model_refuses_a_masked_array():
+    model = armops.trace(armops.relu, noise(3))
+    with pytest.raises(TypeError, match="mask"):
+        model(np.ma.array(noise(3), mask=[True, False, False]))
