@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing onnxruntime reaches for the network
+
 pytest.register_assert_rewrite("support")
 
 settings.register_profile(
