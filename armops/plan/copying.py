@@ -46,7 +46,8 @@ def copy(builder: Builder, to: View, source: View) -> None:
         contiguous = [index for index, (_, strides) in enumerate(axes) if strides[1] == item]
         chosen = contiguous[-1] if contiguous and columns[1][1] != item else -1
         if axes[chosen][0] * columns[0] < _SMALL_PLANE_ITEMS:
-            chosen = max(range(len(axes)), key=lambda index: axes[index][0])
+            # The innermost of the long axes, whose rows lie closest together.
+            chosen = max(range(len(axes)), key=lambda i: (min(axes[i][0], _SMALL_PLANE_ITEMS), i))
         rows = axes.pop(chosen)
     fields, grid = planes(axes, rows, columns, to.size * to.dtype.itemsize // 4)
     builder.run("copy", {"planes": fields, "item_bytes": item}, [to, source], grid)
