@@ -14,7 +14,7 @@ from armops.graph.products import Conv, MatMul
 from armops.graph.tensor import FLOAT, HALF
 from armops.passes.rewriting import Uses, only_selects, remade
 
-_LARGEST = float(np.finfo(HALF).max)
+_SMALLEST, _LARGEST = float(np.finfo(HALF).tiny), float(np.finfo(HALF).max)
 
 
 def _is_widened(tensor: Tensor) -> bool:
@@ -26,7 +26,9 @@ def _narrowed(tensor: Tensor) -> Tensor:
 
 
 def _fits(values: Array) -> bool:
-    return bool(not values.size or -_LARGEST <= values.min() <= values.max() <= _LARGEST)
+    """Constants that are all subnormal in float16 would keep few of their digits, or none."""
+    size = np.abs(values).max(initial=0)
+    return bool(size == 0 or _SMALLEST <= size <= _LARGEST)
 
 
 def _follows(tensor: Tensor) -> bool:

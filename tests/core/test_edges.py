@@ -35,11 +35,11 @@ def run(build, x):
     return plan.run([x], Workspaces())[0], [step.kernel for step in plan.steps]
 
 
-def assert_traced_alike(function, x):
+def assert_traced_alike(function, x, precision="float32", error=1e-5):
     expected = function(x)
     assert np.isfinite(expected).all()
-    within = 1e-5 * float(np.abs(expected).max(initial=0))
-    assert_matches(armops.trace(function, x)(x), expected, within)
+    within = error * float(np.abs(expected).max(initial=0))
+    assert_matches(armops.trace(function, x, precision=precision)(x), expected, within)
 
 
 @pytest.mark.slow
@@ -114,3 +114,19 @@ def test_a_model_refuses_a_masked_array():
     model = armops.trace(armops.relu, noise(3))
     with pytest.raises(TypeError, match="mask"):
         model(np.ma.array(noise(3), mask=[True, False, False]))
+
+
+@pytest.mark.parametrize("full_scale", [2**15, 2**31])
+def test_float16_spares_weights_that_a_folded_gain_made_tiny(full_scale):
+    weight, samples = noise(16, 1, 9) / 50, noise(1, 1, 100) * np.float32(full_scale / 8)
+    assert_traced_alike(
+        lambda x: armops.conv1d(x / full_scale, weight), samples, "float16", error=5e-3
+    )
+
+
+def test_float16_keeps_an_epsilon_above_zero():
+    def signs(x):
+        y = armops.relu(x @ np.eye(8, dtype=np.float32))
+        return y / (y + 1e-8)
+
+    assert_traced_alike(signs, noise(4, 8), "float16", error=5e-3)
