@@ -100,8 +100,8 @@ def test_a_gain_that_would_underflow_the_weights_is_applied_apart():
 
 
 def test_a_large_offset_is_taken_off_before_the_sums():
-    weight, pressures = noise(4, 64, 1), noise(1, 64, 5) + np.float32(101325)
-    assert_traced_alike(lambda x: armops.conv1d(x - 101325, weight), pressures)
+    weight, pressures = noise(4, 64, 1), noise(1, 64, 5) + 101325.0
+    assert_traced_alike(lambda x: armops.conv1d(x - 101325.0, weight), pressures)
 
 
 def test_an_empty_batch_may_be_scaled_by_an_empty_constant():

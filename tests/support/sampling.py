@@ -124,7 +124,7 @@ class Sampler:
         kind = self.pick("any", "any", "extremes", "no lowest")
         if kind == "extremes":
             return np.where(values & 1, low, high).astype(values.dtype)
-        return np.asarray(values.clip(low + (kind == "no lowest"), high))
+        return np.asarray(values.clip(low + (kind == "no lowest"), high), values.dtype)
 
     def zero_point(self, dtype, count=None):
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
