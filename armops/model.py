@@ -13,8 +13,8 @@ from armops._native import settings, thread_count
 from armops.graph import Array
 from armops.graph.source import Instruction, Source, TensorInfo
 from armops.ops.calling import Quantized, as_array, split
-from armops.plan import LayerTime, Plan
-from armops.stages import Options, Program
+from armops.plan import LayerTime, Options, Plan
+from armops.stages import Program
 
 
 class Summary(NamedTuple):
@@ -59,9 +59,8 @@ class Model:
         self.inputs: tuple[TensorInfo, ...] = tuple(source.inputs)
         self.outputs: tuple[TensorInfo, ...] = tuple(source.outputs)
         self.metadata: Mapping[str, Any] = source.metadata
-        self._options = Options(
-            None if threads is None else thread_count("threads", threads), precision
-        )
+        threads = None if threads is None else thread_count("threads", threads)
+        self._options = Options(threads, precision, may_use_winograd=True)
         self._output_names = [info.name for info in self.outputs]
         is_fixed = all(map(_is_fixed, self.inputs))
         may_branch = any(
@@ -75,7 +74,7 @@ class Model:
             self._program.plan(signatures, settings.backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.source, *self._options)
+        return Model, (self.source, self._options.threads, self._options.precision)
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -7,7 +7,7 @@ that run found.
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +18,13 @@ from armops.graph.memo import Memo
 from armops.graph.source import Instruction, Source
 from armops.graph.tensor import in_order
 from armops.graph.translation import Translation, blaming, still_read
-from armops.plan import LayerTime, Plan, Workspaces, plan_graph
+from armops.plan import LayerTime, Options, Plan, Workspaces, plan_graph
 from armops.shapes import Shape
 
 STAGES_KEPT = 128
 
 # A value that a stage starts from: its shape, its type, and its bytes if planning reads it.
 Signature = tuple[Shape, np.dtype[Any], bytes | None]
-
-
-class Options(NamedTuple):
-    threads: int | None
-    precision: str
 
 
 class _Pause:
@@ -71,7 +66,7 @@ class _Stage:
             read = set(in_order(outputs, lambda tensor: not tensor.is_constant))
             self.inputs = [name for name, tensor in given.items() if tensor in read]
             inputs = [given[name] for name in self.inputs]
-            self.plan = plan_graph(inputs, outputs, backend, used if memo else None, *options)
+            self.plan = plan_graph(inputs, outputs, backend, used if memo else None, options)
 
 
 def _tensor(shape: Shape, dtype: np.dtype[Any], content: bytes | None) -> Tensor:

@@ -63,6 +63,8 @@ def _pooled_shape(x: Tensor, window: Window, channels_last: bool) -> Shape:
         raise ValueError(
             f"kernel_size may hold at most {limit} items for shape {x.shape}, got {window.kernel}"
         )
+    if max(map(max, window.pads)) > limit:
+        raise ValueError(f"padding may be at most {limit} for shape {x.shape}, got {window.pads}")
     return shapes.join_axes(batch, channels, window.output, channels_last)
 
 

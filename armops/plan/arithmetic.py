@@ -1,7 +1,6 @@
-"""Steps for elementwise arithmetic, conversions and reductions."""
+"""Steps for elementwise arithmetic and conversions."""
 
-from collections.abc import Sequence
-from math import prod
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +8,13 @@ import numpy as np
 from armops.graph.activations import IDENTITY, Activation
 from armops.graph.tensor import FLOAT
 from armops.plan.builder import Builder, constant
-from armops.plan.copying import Axis, copied, copy, dense, planes
+from armops.plan.copying import Axis, copied, dense, planes
 from armops.plan.steps import Grid, constant_named
 from armops.plan.views import View, merge_axes
-from armops.plan.windows import pool
 from armops.quantization import Quantization
-from armops.shapes import Shape, Window
+from armops.shapes import Shape
 
 _SHORT_ROW = 64
-_LEAST_BYTES_REDUCED = 64
 _REPEATED_ROW = 256
 _CHEAP_ACTIVATIONS = ("clamp", "leaky_relu", "hardsigmoid", "hardswish", "abs")
 
@@ -71,17 +68,14 @@ def _in_step(builder: Builder, out: View, inputs: Sequence[View]) -> tuple[list[
         views[1] = builder.prepare(copied, views[1], out.order)
     for index, view in enumerate(views):
         if index and view.strides[inner] not in (0, view.dtype.itemsize):
-            views[index] = builder.prepare(copied, _unbroadcast(view), out.order).broadcast(
-                out.shape
-            )
+            in_order = builder.prepare(copied, _unbroadcast(view), out.order)
+            views[index] = in_order.broadcast(out.shape)
     return views, merge_axes(views)
 
 
 def _split_plane(axes: list[Axis], cycles: int) -> tuple[dict[str, Any], Grid]:
-    columns = axes[-1]
-    return planes(
-        axes[:-2], axes[-2] if len(axes) > 1 else (1, [0] * len(columns[1])), columns, cycles
-    )
+    rows = axes[-2] if len(axes) > 1 else (1, [0] * len(axes[-1][1]))
+    return planes(axes[:-2], rows, axes[-1], cycles)
 
 
 def _repeats_short_row(views: list[View], axes: list[Axis]) -> bool:
@@ -93,6 +87,19 @@ def _repeats_short_row(views: list[View], axes: list[Axis]) -> bool:
         column == view.dtype.itemsize and row in (0, columns * column)
         for view, row, column in zip(views, row_strides, column_strides, strict=True)
     )
+
+
+def _as_long_rows(builder: Builder, views: list[View], axes: list[Axis]) -> Iterator[list[View]]:
+    """The views with many short rows to each long one, then the rows left over."""
+    (rows, row_strides), (columns, column_strides) = axes
+    repeats = _REPEATED_ROW // columns
+    whole, rest = divmod(rows, repeats)
+    for first, count, times in ((0, whole, repeats), (rows - rest, 1, rest)):
+        parts = []
+        for view, row, column in zip(views, row_strides, column_strides, strict=True):
+            part = view.restrided((count, times, columns), (times * row, row, column), first * row)
+            parts.append(part if row else dense(builder, part.take(0, range(1))))
+        yield parts
 
 
 def elementwise(
@@ -108,19 +115,8 @@ def elementwise(
         return out
     views, axes = _in_step(builder, out, inputs)
     if _repeats_short_row(views, axes):
-        (rows, row_strides), (columns, column_strides) = axes
-        repeats = _REPEATED_ROW // columns
-        for first, count, times in (
-            (0, rows // repeats, repeats),
-            (rows - rows % repeats, 1, rows % repeats),
-        ):
-            parts = []
-            for view, row, column in zip(views, row_strides, column_strides, strict=True):
-                part = view.restrided(
-                    (count, times, columns), (times * row, row, column), first * row
-                )
-                parts.append(part if row else dense(builder, part.take(0, range(1))))
-            elementwise(builder, parts[0], parts[1:], binary, activation, scalings)
+        for part, *operands in _as_long_rows(builder, views, axes):
+            elementwise(builder, part, operands, binary, activation, scalings)
         return out
     fields, grid = _split_plane(axes, out.size * activation_cycles(activation))
     parameters = {
@@ -177,63 +173,3 @@ def dequantize(builder: Builder, out: View, x: View, quantization: Quantization)
         x, shared = elementwise(builder, centred, [x, constant(zero_point, FLOAT)], "subtract"), 0
     scalings = PLAIN, Scaling(1, shared), PLAIN
     return elementwise(builder, out, [x, constant(scale)], "multiply", IDENTITY, scalings)
-
-
-def reduce_middle(
-    builder: Builder, out: View, x: View, kind: str, weights: View | None = None
-) -> View:
-    """Dense (rows, length, inner) to dense (rows, inner)."""
-    rows, length, inner = x.shape
-    if kind == "max" and x.dtype.kind != "f" and (inner > 1 or length < _LEAST_BYTES_REDUCED):
-        window = Window((length,), (1,), (1,), ((0, 0),), (1,))
-        return pool(builder, out.restrided((rows, 1, inner), (inner, inner, 1)), x, window)
-    parameters = {
-        "type": constant_named(x.dtype.name),
-        "kind": constant_named("sum" if kind == "mean" else kind),
-        "length": length,
-        "inner": inner,
-        "divisor": length if kind == "mean" else 1,
-    }
-    grid = Grid(rows, inner, x.size * x.dtype.itemsize // 8, column_grain=64)
-    builder.run("reduce", parameters, [out, x, weights], grid, 0, x.size * (weights is not None))
-    return out
-
-
-def reduce(builder: Builder, out: View, x: View, kind: str, axes: Shape) -> View:
-    """`out` keeps the reduced axes, with size 1."""
-    order = [axis for axis in x.order if x.shape[axis] != 1]
-    reduced = [axis for axis in order if axis in axes]
-    kept = [axis for axis in order if axis not in axes]
-    place = order.index(reduced[0]) if reduced else len(kept)
-    order = [*kept[:place], *reduced, *kept[place:]]
-    order += [axis for axis, size in enumerate(x.shape) if size == 1]
-    sizes = [prod(x.shape[axis] for axis in part) for part in (kept[:place], reduced, kept[place:])]
-    result = (
-        out
-        if out.transpose(order).is_dense
-        else builder.allocate(out.shape, out.dtype, tuple(order))
-    )
-    reduce_middle(builder, result, dense(builder, x.transpose(order)).reshape(*sizes), kind)
-    copy(builder, out, result)
-    return out
-
-
-def softmax(builder: Builder, out: View, x: View, axis: int) -> View:
-    shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-    largest, total, share = (builder.allocate(shape, FLOAT, out.order) for _ in range(3))
-    reduce(builder, largest, x, "max", (axis,))
-    powers = builder.allocate(x.shape, FLOAT, out.order)
-    elementwise(builder, powers, [x, largest], "subtract", Activation("exp"))
-    reduce(builder, total, powers, "sum", (axis,))
-    elementwise(builder, share, [constant(1, FLOAT), total], "divide")
-    return elementwise(builder, out, [powers, share], "multiply")
-
-
-def softmax_int8(builder: Builder, out: View, x: View, scale: float, storing: Scaling) -> View:
-    """Along the last axis, into a dense `out`."""
-    length = x.shape[-1]
-    table = constant(np.exp(np.arange(256) * -scale), FLOAT)
-    parameters = {"length": length, "format": format_of(out, storing)}
-    grid = Grid(x.size // length, 1, x.size * 8)
-    builder.run("softmax_int8", parameters, [out, dense(builder, x), table], grid)
-    return out

@@ -28,8 +28,8 @@ def constant(values: ArrayLike, dtype: DTypeLike | None = None) -> View:
 
 
 class Builder:
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    def __init__(self, backend: Backend, may_use_winograd: bool = False) -> None:
+        self.backend, self.may_use_winograd = backend, may_use_winograd
         self.steps: list[Step | HostStep] = []
         self.label = ""
 

@@ -9,11 +9,12 @@ from armops._native import Backend, lib
 from armops.graph import Array
 from armops.graph.memo import derive
 from armops.graph.tensor import FLOAT, INT8
-from armops.plan.arithmetic import elementwise, reduce_middle
+from armops.plan.arithmetic import elementwise
 from armops.plan.builder import Builder, constant
 from armops.plan.caches import caches
 from armops.plan.copying import copy, dense, fill, in_rows, packed
 from armops.plan.products import Layer, finishing
+from armops.plan.reductions import reduce_middle
 from armops.plan.steps import Grid, Lines, constant_named
 from armops.plan.views import ALIGNMENT, View, round_up
 from armops.plan.windows import patch_fields

@@ -11,7 +11,7 @@ from armops._native import Backend
 from armops.graph import Tensor, maths, moves, products, quantized, resampling, windows
 from armops.graph.tensor import FLOAT, HALF, INT8, INT32, UINT8, Host, evaluate, in_order
 from armops.passes.layout import channels_last_order
-from armops.plan import arithmetic, convolution, copying, gemm, resizing
+from armops.plan import arithmetic, convolution, copying, gemm, reductions, resizing, transposed
 from armops.plan import windows as sliding
 from armops.plan.arithmetic import PLAIN, Scaling
 from armops.plan.builder import Builder, constant
@@ -24,16 +24,20 @@ from armops.shapes import Shape
 
 class _Lowering(Builder):
     def __init__(
-        self, backend: Backend, tensors: Sequence[Tensor], wanted: dict[Tensor, View]
+        self,
+        backend: Backend,
+        may_use_winograd: bool,
+        tensors: Sequence[Tensor],
+        wanted: dict[Tensor, View],
     ) -> None:
-        super().__init__(backend)
+        super().__init__(backend, may_use_winograd)
         self.destination = Placement(self, tensors, wanted).destination
         in_float16 = any(isinstance(tensor.op, maths.Cast) for tensor in tensors)
         self.real_types = (FLOAT, HALF) if in_float16 else (FLOAT,)
 
 
 def lower(
-    inputs: Sequence[Tensor], outputs: Sequence[Tensor], backend: Backend
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], backend: Backend, may_use_winograd: bool
 ) -> list[Step | HostStep]:
     arguments = [
         View.dense(Buffer(tensor.nbytes, FIRST_ARGUMENT + index), tensor.shape, tensor.dtype)
@@ -42,7 +46,7 @@ def lower(
     views = dict(zip(inputs, arguments, strict=False))
     results = list(zip(outputs, arguments[len(inputs) :], strict=True))
     tensors = in_order(outputs, lambda tensor: not tensor.is_constant and tensor not in views)
-    lowering = _Lowering(backend, tensors, dict(results))
+    lowering = _Lowering(backend, may_use_winograd, tensors, dict(results))
 
     def view_of(tensor: Tensor) -> View:
         if tensor not in views:
@@ -131,7 +135,7 @@ def _reduce(lowering: _Lowering, tensor: Tensor, x: View) -> View:
     kind, axes, rescaling = tensor.op
     if rescaling is not None:
         sums = lowering.allocate(tensor.shape, INT32, tensor.order)
-        arithmetic.reduce(lowering, sums, x, "sum", axes)
+        reductions.reduce(lowering, sums, x, "sum", axes)
         storing, loading = _scalings(tensor)
         count = x.size // tensor.size
         mean = Scaling(loading.scale * storing.scale / count, loading.zero_point * count)
@@ -140,18 +144,18 @@ def _reduce(lowering: _Lowering, tensor: Tensor, x: View) -> View:
             lowering, lowering.destination(tensor), [sums], scalings=scalings
         )
     if x.size and (tensor.dtype == FLOAT or (kind in ("sum", "max") and x.dtype in (INT8, UINT8))):
-        return arithmetic.reduce(lowering, lowering.destination(tensor), x, kind, axes)
+        return reductions.reduce(lowering, lowering.destination(tensor), x, kind, axes)
     return _on_host(lowering, tensor, x)
 
 
 def _softmax(lowering: _Lowering, tensor: Tensor, x: View) -> View:
     axis = tensor.op.axis
     if tensor.op.integer is None:
-        return arithmetic.softmax(lowering, lowering.destination(tensor), x, axis)
+        return reductions.softmax(lowering, lowering.destination(tensor), x, axis)
     order = (*(other for other in tensor.order if other != axis), axis)
     out = lowering.destination(tensor, order, dense=True)
     storing, loading = _scalings(tensor)
-    arithmetic.softmax_int8(
+    reductions.softmax_int8(
         lowering, out.transpose(order), x.transpose(order), loading.scale, storing
     )
     return out
@@ -225,7 +229,7 @@ def _conv(
     result = lowering.destination(tensor, order)
     out, images, *added = (view.transpose(order) for view in (result, x, *residual))
     if op.transposed:
-        convolution.convolve_transposed(lowering, out, images, layer, op.window)
+        transposed.convolve_transposed(lowering, out, images, layer, op.window)
     else:
         convolution.convolve(lowering, out, images, layer, op.window, *added)
     return result

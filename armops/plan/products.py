@@ -12,8 +12,9 @@ from armops.graph.activations import IDENTITY, Activation
 from armops.graph.memo import derive
 from armops.graph.products import Requantization, ZeroPoints, largest_product, largest_sums
 from armops.graph.tensor import INT32
-from armops.plan.arithmetic import activation_fields, reduce
+from armops.plan.arithmetic import activation_fields
 from armops.plan.builder import Builder, constant
+from armops.plan.reductions import reduce
 from armops.plan.views import View
 
 _INT32_MAX = 2**31 - 1

@@ -130,3 +130,18 @@ def test_float16_keeps_an_epsilon_above_zero():
         return y / (y + 1e-8)
 
     assert_traced_alike(signs, noise(4, 8), "float16", error=5e-3)
+
+
+def test_a_layer_keeps_nan_within_the_kernels_reach():
+    x, weight = noise(1, 32, 24, 24), noise(32, 32, 3, 3)
+    x[0, 0, 9, 9] = np.nan
+    result = armops.Conv(weight, padding=1)(x)
+    assert np.isnan(result).sum() == 32 * 9
+    np.testing.assert_array_equal(result, armops.conv2d(x, weight, padding=1))
+
+
+def test_work_that_follows_the_arguments_and_not_the_data_is_refused():
+    with pytest.raises(ValueError, match="padding may be at most"):
+        armops.max_pool2d(noise(1, 8, 5, 5), 3, 1, "same", dilation=2**24)
+    with pytest.raises(ValueError, match="the limit is 4096"):
+        armops.conv_transpose3d(noise(1, 1, 1, 1, 1), noise(1, 1, 33, 33, 33), None, 33, dilation=2)
