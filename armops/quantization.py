@@ -14,6 +14,8 @@ _STORED_RANGES = {
     np.dtype(np.int32): (-(2**31), 2**31 - 1),
 }
 
+Key = tuple[np.dtype[Any], bytes, bytes, int | None]
+
 
 class Quantization(NamedTuple):
     """One scale and zero point (as 0-d arrays), or one of each for every index of `axis`."""
@@ -57,8 +59,16 @@ class Quantization(NamedTuple):
     def limits(self) -> tuple[int, int]:
         return _STORED_RANGES[self.dtype]
 
+    @classmethod
+    def from_key(cls, key: Key) -> "Quantization":
+        dtype, scale, zero_point, axis = key
+        shape = () if axis is None else (-1,)
+        scales, zeros = np.frombuffer(scale, np.float32), np.frombuffer(zero_point, np.int32)
+        return cls(dtype, scales.reshape(shape), zeros.reshape(shape), axis)
+
     @property
-    def key(self) -> tuple[object, ...]:
+    def key(self) -> Key:
+        """The same parameters in a form that is quick to hash."""
         return self.dtype, self.scale.tobytes(), self.zero_point.tobytes(), self.axis
 
     def __hash__(self) -> int:

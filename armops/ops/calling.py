@@ -13,7 +13,7 @@ from armops import _native, graph
 from armops.graph.memo import Memo
 from armops.ops.operands import Operand
 from armops.plan import Plan, Workspaces, plan_graph
-from armops.quantization import Quantization
+from armops.quantization import Key, Quantization
 from armops.shapes import Shape
 
 # Takes an Operand (or None) for each array, then the options.
@@ -21,6 +21,7 @@ Definition: TypeAlias = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PLANS_KEPT = 256
+_NO_OPTIONS = pickle.dumps(())
 _workspaces = Workspaces(keep_bytes=1 << 24)
 
 
@@ -36,7 +37,7 @@ class Quantized:
     `scale` and `zero_point` are numbers or, with `axis`, may have one for each index of that axis.
     """
 
-    __slots__ = ("_quantization", "_values")
+    __slots__ = ("_key", "_values")
 
     def __init__(
         self,
@@ -48,13 +49,17 @@ class Quantized:
         self._values = as_array(values)
         if self._values.dtype not in (np.int8, np.uint8):
             raise TypeError(f"values must be int8 or uint8, got {self._values.dtype}")
-        self._quantization = Quantization.of(self.dtype, scale, zero_point, axis, self.shape)
+        self._key = Quantization.of(self.dtype, scale, zero_point, axis, self.shape).key
 
     @classmethod
-    def _trusted(cls, values: NDArray[Any], quantization: Quantization) -> "Quantized":
+    def _trusted(cls, values: NDArray[Any], key: Key) -> "Quantized":
         self = cls.__new__(cls)
-        self._values, self._quantization = values, quantization
+        self._values, self._key = values, key
         return self
+
+    @property
+    def _quantization(self) -> Quantization:
+        return Quantization.from_key(self._key)
 
     def __repr__(self) -> str:
         return (
@@ -112,12 +117,12 @@ class Symbol(ABC):
 
 Value: TypeAlias = ArrayLike | Quantized | Symbol
 Out: TypeAlias = NDArray[Any] | Quantized | None
-Signature: TypeAlias = tuple[Shape, np.dtype[Any], Quantization | None]
+Signature: TypeAlias = tuple[Shape, np.dtype[Any], Key | None]
 
 
 class _Planned(NamedTuple):
     plan: Plan
-    quantizations: list[Quantization | None]
+    keys: list[Key | None]  # of the results' quantizations
     returns_tuple: bool
     is_swapped: bool  # some input is in the other byte order
 
@@ -143,6 +148,12 @@ def native_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype.newbyteorder("=")
 
 
+def _placeholder(shape: Shape, dtype: np.dtype[Any], key: Key | None) -> Operand:
+    return Operand(
+        graph.placeholder(shape, native_dtype(dtype)), key and Quantization.from_key(key)
+    )
+
+
 def _plan(
     fixed: Sequence[Operand | None],
     memo: Memo,
@@ -151,11 +162,7 @@ def _plan(
     backend: _native.Backend,
     *signatures: Signature | None,
 ) -> _Planned:
-    operands = [
-        signature
-        and Operand(graph.placeholder(signature[0], native_dtype(signature[1])), signature[2])
-        for signature in signatures
-    ]
+    operands = [signature and _placeholder(*signature) for signature in signatures]
     if operands and operands[0] is None:
         raise TypeError("the input must be an array, got None")
     with memo.recording() as used:
@@ -163,8 +170,9 @@ def _plan(
         results = [result] if isinstance(result, Operand) else result
         inputs = [operand.tensor for operand in operands if operand]
         plan = plan_graph(inputs, [result.tensor for result in results], backend, used)
+    keys = [x.quantization and x.quantization.key for x in results]
     is_swapped = not all(signature[1].isnative for signature in signatures if signature)
-    return _Planned(plan, [x.quantization for x in results], results is result, is_swapped)
+    return _Planned(plan, keys, results is result, is_swapped)
 
 
 def pickled(options: Sequence[Any]) -> bytes:
@@ -194,28 +202,24 @@ class Caller:
                 signatures.append((operand.shape, operand.dtype, None))
             elif operand is None:
                 signatures.append(None)
-            elif type(operand) is not Quantized and isinstance(operand, Symbol):
+            elif isinstance(operand, Quantized):
+                arrays.append(values := operand._values)
+                signatures.append((values.shape, values.dtype, operand._key))
+            elif isinstance(operand, Symbol):
                 return self._record(operand, define, operands, options, out)
             else:
-                array, quantization = split(operand)
-                arrays.append(array)
-                signatures.append((array.shape, array.dtype, quantization))
-        key = options if type(options) is bytes else pickled(options)
-        planned = self.plan(define, key, _native.settings.backend, *signatures)
-        plan, quantizations, returns_tuple, is_swapped = planned
+                arrays.append(values := split(operand)[0])
+                signatures.append((values.shape, values.dtype, None))
+        if type(options) is not bytes:
+            options = pickled(options) if options else _NO_OPTIONS
+        planned = self.plan(define, options, _native.settings.backend, *signatures)
+        plan, keys, returns_tuple, is_swapped = planned
         if is_swapped:
             arrays = [array.astype(native_dtype(array.dtype), copy=False) for array in arrays]
-        if out is not None:
-            results = _run_into(planned, arrays, out)
-        elif returns_tuple:
-            results = plan.run(arrays, _workspaces)
-        else:
-            result = plan.run(arrays, _workspaces)[0]
-            return (
-                result if quantizations[0] is None else Quantized._trusted(result, quantizations[0])
-            )
-        results = list(map(stored, results, quantizations))
-        return tuple(results) if returns_tuple else results[0]
+        results = plan.run(arrays, _workspaces) if out is None else _run_into(planned, arrays, out)
+        if returns_tuple:
+            return tuple(map(_with_key, results, keys))
+        return results[0] if keys[0] is None else _with_key(results[0], keys[0])
 
     def _record(
         self, symbol: Symbol, define: Definition, operands: Sequence[Any], options: Any, out: Any
@@ -223,22 +227,24 @@ class Caller:
         if out is not None:
             raise ValueError("out must be None in a traced function")
         fixed = [x and stored(x.tensor.value, x.quantization) for x in self._fixed]
-        return symbol.record(
-            define,
-            [*operands, *fixed],
-            pickle.loads(options) if type(options) is bytes else options,
-        )
+        plain = pickle.loads(options) if type(options) is bytes else options
+        return symbol.record(define, [*operands, *fixed], plain)
 
 
-def stored(values: Any, quantization: Quantization | None) -> Any:
+def _with_key(values: Any, key: Key | None) -> Any:
+    return (
+        values if key is None or isinstance(values, Quantized) else Quantized._trusted(values, key)
+    )
+
+
+def stored(values: NDArray[Any], quantization: Quantization | None) -> Any:
     """The inverse of `split`."""
-    if quantization is None or isinstance(values, Quantized):
-        return values
-    return Quantized._trusted(values, quantization)
+    return _with_key(values, quantization and quantization.key)
 
 
 def _run_into(planned: _Planned, arrays: list[NDArray[Any]], out: Any) -> list[Any]:
-    plan, quantizations, returns_tuple, _ = planned
+    plan, keys, returns_tuple, _ = planned
+    quantizations = [key and Quantization.from_key(key) for key in keys]
     if returns_tuple and not (isinstance(out, tuple) and len(out) == len(quantizations)):
         raise TypeError(f"out must be a tuple of {len(quantizations)} arrays, got {type(out)}")
     given = list(out) if returns_tuple else [out]

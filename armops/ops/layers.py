@@ -57,7 +57,7 @@ def _example(shape: Shape, weight_dtype: np.dtype[Any], output: Output) -> Signa
         return shape, np.dtype(np.float32), None
     _, zero_point, _ = output
     if check.integer("out_zero_point", zero_point) > 127:
-        return shape, np.dtype(np.uint8), Quantization.of(np.uint8, 1, 128)
+        return shape, np.dtype(np.uint8), Quantization.of(np.uint8, 1, 128).key
     return shape, np.dtype(np.int8), None
 
 
