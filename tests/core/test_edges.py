@@ -145,3 +145,21 @@ def test_work_that_follows_the_arguments_and_not_the_data_is_refused():
         armops.max_pool2d(noise(1, 8, 5, 5), 3, 1, "same", dilation=2**24)
     with pytest.raises(ValueError, match="the limit is 4096"):
         armops.conv_transpose3d(noise(1, 1, 1, 1, 1), noise(1, 1, 33, 33, 33), None, 33, dilation=2)
+
+
+@pytest.mark.parametrize("offset", [1, 2, 3])
+def test_weights_may_lie_at_any_offset_in_their_file(offset):
+    def function(x):
+        y = armops.conv2d(x, noise(16, 16, 3, 3), noise(16), padding=1)
+        y = armops.depthwise_conv2d(y, noise(16, 3, 3), noise(16))
+        return armops.linear(armops.flatten(y * noise(16, 6, 6)), noise(32, 576), noise(32))
+
+    x = noise(1, 16, 8, 8)
+    model = armops.trace(function, x)
+    shifted = {
+        name: np.ndarray(array.shape, array.dtype, bytes(offset) + array.tobytes(), offset)
+        for name, array in model.source.constants.items()
+    }
+    assert not any(array.flags.aligned for array in shifted.values())
+    from_file = armops.Model(model.source._replace(constants=shifted))
+    np.testing.assert_array_equal(from_file(x), model(x))
