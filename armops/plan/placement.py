@@ -49,11 +49,17 @@ class Placement:
                 wanted.setdefault(tensor.inputs[0], source)
 
     def destination(self, tensor: Tensor, order: Shape | None = None, dense: bool = False) -> View:
-        """Memory for `tensor` that, with its axes in `order`, is dense or has a `row_stride`."""
+        """Memory for `tensor` that, with its axes in `order`, is dense or has a `row_stride`.
+
+        A Concat or Pad is only promised a contiguous last axis.
+        """
         order = order or tensor.order
         if view := self._wanted.get(tensor):
             ordered = view.transpose(order)
             if ordered.is_dense:
+                return view
+            # Copies write any strides, so one of these can lie within another.
+            if isinstance(tensor.op, Concat | Pad) and ordered.strides[-1] == view.dtype.itemsize:
                 return view
             if not dense and ordered.shape[-1] >= _SHORTEST_STRIDED_ROW and ordered.row_stride:
                 return view

@@ -116,9 +116,9 @@ def test_a_model_refuses_a_masked_array():
         model(np.ma.array(noise(3), mask=[True, False, False]))
 
 
-@pytest.mark.parametrize("full_scale", [2**15, 2**31])
+@pytest.mark.parametrize("full_scale", [2.0**15, 2.0**31])
 def test_float16_spares_weights_that_a_folded_gain_made_tiny(full_scale):
-    weight, samples = noise(16, 1, 9) / 50, noise(1, 1, 100) * np.float32(full_scale / 8)
+    weight, samples = noise(16, 1, 9) / 50, noise(1, 1, 100) * (full_scale / 8)
     assert_traced_alike(
         lambda x: armops.conv1d(x / full_scale, weight), samples, "float16", error=5e-3
     )

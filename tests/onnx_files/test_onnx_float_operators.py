@@ -8,8 +8,6 @@ from onnx_builder import check, floats, ints, one_node, run, stored
 
 from armops import ModelError
 
-pytestmark = pytest.mark.slow
-
 F32 = np.float32
 X = floats(2, 6, 5, 7)
 POSITIVE = np.abs(floats(6)) + 0.1
