@@ -30,7 +30,10 @@ BACKENDS = {
         "neon_dot": ["-march=armv8.2-a+dotprod"],
         "neon_f16": ["-march=armv8.2-a+dotprod+fp16"],
     },
-    "__x86_64__": {"avx2": ["-mavx2", "-mfma"]},
+    "__x86_64__": {
+        "avx2": ["-mavx2", "-mfma"],
+        "avx512": ["-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni", "-mfma"],
+    },
 }
 
 

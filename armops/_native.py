@@ -25,7 +25,10 @@ class Backend:
         self.int8_tile_rows: int = self.table.int8_tile_rows
         self.panel_columns: int = self.table.panel_columns
         self.int8_depth_group: int = self.table.int8_depth_group
+        self.channel_block: int = self.table.channel_block
+        self.int8_input_offset: int = self.table.int8_input_offset
         self.has_dot_product: bool = self.table.has_dot_product
+        self.pairs_products: bool = self.table.pairs_products
 
 
 def _usable_backends() -> dict[str, Backend]:

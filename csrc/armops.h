@@ -15,7 +15,6 @@
 #define AO_MAX_OPERANDS 7
 #define AO_MAX_THREADS 256
 #define AO_MAX_LINKS 8
-#define AO_DEPTHWISE_CHANNELS 8
 #define AO_INT8_DEPTH_STEP 8
 #define AO_IMAGE_BLOCK 256
 #define AO_SUM_OFFSET 1262485504
@@ -62,7 +61,8 @@ typedef struct {
 typedef enum {
     AO_FLOAT_PRODUCTS,
     AO_INT8_PRODUCTS,
-    AO_PAIRED_INT8_PRODUCTS, /* no weight is -128, so two products fit in 16 bits */
+    /* On a back end that `pairs_products`: no weight is -128, so two products fit in 16 bits. */
+    AO_PAIRED_INT8_PRODUCTS,
     /* Depthwise, on a back end that `has_dot_product`: */
     AO_DOT_PRODUCTS,      /* a weight is four lines of one column */
     AO_SPLIT_DOT_PRODUCTS /* the same, with weights of nine bits as the sum of two */
@@ -177,7 +177,7 @@ typedef struct {
 } ao_gemm;
 
 /* Operands: out, in, weights, bias, one pixel of padding, scales. Rows are output pixels. Weights
- * are (channel blocks, kx, kz, ky, AO_DEPTHWISE_CHANNELS), and int16 for AO_INT8_PRODUCTS.
+ * are (channel blocks, kx, kz, ky, channel_block), and int16 for AO_INT8_PRODUCTS.
  * Scratch: a pointer for each tap of `chunk_pixels`. */
 typedef struct {
     ao_products products;
@@ -256,7 +256,9 @@ typedef struct {
     const char *name;
     size_t tile_rows, int8_tile_rows, panel_columns;
     size_t int8_depth_group; /* consecutive weights of one column that lie together in a panel */
-    bool has_dot_product;
+    size_t channel_block;    /* the fewest channels that depthwise and Winograd layers can take */
+    int32_t int8_input_offset; /* the GEMM adds this to each item of a */
+    bool has_dot_product, pairs_products;
     void (*kernels[AO_KERNEL_COUNT])(const void *parameters, const ao_task *task);
 } ao_backend;
 

@@ -18,7 +18,7 @@ static bool has_dot_product(void) { return false; }
 #define has_float16 has_dot_product
 #endif
 
-extern const ao_backend ao_backend_neon_f16, ao_backend_neon_dot, ao_backend_neon, ao_backend_avx2,
+extern const ao_backend ao_backend_neon_f16, ao_backend_neon_dot, ao_backend_neon, ao_backend_avx512, ao_backend_avx2,
     ao_backend_scalar;
 
 const ao_backend *ao_float16_backend(const ao_backend *backend) {
@@ -36,6 +36,9 @@ const ao_backend *ao_usable_backend(size_t index) {
     if (has_dot_product()) usable[count++] = &ao_backend_neon_dot;
     usable[count++] = &ao_backend_neon;
 #elif defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
+        usable[count++] = &ao_backend_avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         usable[count++] = &ao_backend_avx2;
 #endif

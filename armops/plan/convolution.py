@@ -28,7 +28,9 @@ def convolve(
         assert residual is None
         depthwise(builder, out, x, layer, window)
         return
-    if builder.may_use_winograd and (tile := choose_tile(x.shape[0], layer, window)):
+    if builder.may_use_winograd and (
+        tile := choose_tile(builder.backend, x.shape[0], layer, window)
+    ):
         winograd(builder, out, x, layer, window, tile, residual)
         return
     if _is_mostly_border(x, window):

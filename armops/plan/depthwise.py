@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from armops._native import lib
+from armops._native import Backend
 from armops.graph import Array
 from armops.graph.memo import derive
 from armops.plan.builder import Builder, constant
@@ -16,7 +16,6 @@ from armops.plan.views import View, round_up
 from armops.plan.windows import POINTER_BYTES, window_fields
 from armops.shapes import Window
 
-_BLOCK: int = lib.AO_DEPTHWISE_CHANNELS
 _TABLE_ENTRIES = 512
 _PIXELS = 4
 
@@ -38,11 +37,11 @@ def _for_dot_products(centred: Array) -> tuple[str, Array]:
     return "dot_products" if len(parts) == 1 else "split_dot_products", items
 
 
-def _fastest_form(has_dot_product: bool, zero_points: Array, weight: Array) -> tuple[str, Array]:
+def _fastest_form(backend: Backend, zero_points: Array, weight: Array) -> tuple[str, Array]:
     centred = _centred(zero_points, weight)
-    if has_dot_product and prod(weight.shape[2:-2]) >= 2 and centred.max() < 255:
+    if backend.has_dot_product and prod(weight.shape[2:-2]) >= 2 and centred.max() < 255:
         return _for_dot_products(centred)
-    if not has_dot_product and np.abs(centred).max() < 128:
+    if backend.pairs_products and np.abs(centred).max() < 128:
         return "paired_int8_products", centred.astype(np.int8)
     return "int8_products", centred
 
@@ -53,8 +52,7 @@ def _weights(builder: Builder, layer: Layer) -> tuple[str, View]:
         return "float_products", layer.weight
     zero_points = layer.per_channel(layer.zero_points.weight)
     if layer.weight.is_constant:
-        has_dot_product = builder.backend.has_dot_product
-        products, weights = derive(_fastest_form, has_dot_product, zero_points, layer.weight.array)
+        products, weights = derive(_fastest_form, builder.backend, zero_points, layer.weight.array)
         return products, constant(weights)
     wide = builder.allocate(layer.weight.shape, np.int16)
     builder.run_numpy("CentreWeights", partial(_centred, zero_points), wide, layer.weight)
@@ -64,19 +62,19 @@ def _weights(builder: Builder, layer: Layer) -> tuple[str, View]:
 def _pack(builder: Builder, weight: View) -> View:
     """The kernel's last block is moved back to end at the last channel, and so are its weights."""
     groups, outputs, *kernel, _ = weight.shape
-    channels = groups * outputs
+    channels, block = groups * outputs, builder.backend.channel_block
     taps = reshaped(builder, weight, channels, *kernel).move_axis(-1, 1).move_axis(0, -1)
-    to = builder.allocate((-(-channels // _BLOCK), *taps.shape[:-1], _BLOCK), weight.dtype)
-    whole = channels // _BLOCK
-    pack_panels(builder, to.take(0, range(whole)), taps.take(-1, range(whole * _BLOCK)), 0)
-    if channels % _BLOCK:
-        last = taps.take(-1, range(max(channels - _BLOCK, 0), channels))
+    to = builder.allocate((-(-channels // block), *taps.shape[:-1], block), weight.dtype)
+    whole = channels // block
+    pack_panels(builder, to.take(0, range(whole)), taps.take(-1, range(whole * block)), 0)
+    if channels % block:
+        last = taps.take(-1, range(max(channels - block, 0), channels))
         pack_panels(builder, to.take(0, range(whole, whole + 1)), last, 0)
     return to
 
 
 def _a_block_wide(builder: Builder, x: View) -> View:
-    missing = _BLOCK - x.shape[-1]
+    missing = builder.backend.channel_block - x.shape[-1]
     return (
         x if missing <= 0 else padded(builder, x, [(0, 0)] * (len(x.shape) - 1) + [(0, missing)], 0)
     )
@@ -84,13 +82,14 @@ def _a_block_wide(builder: Builder, x: View) -> View:
 
 def _channel_values(builder: Builder, values: View) -> View:
     flat = dense(builder, values).reshape(values.size)
-    return flat if flat.size >= _BLOCK else builder.prepare(_a_block_wide, flat)
+    is_wide = flat.size >= builder.backend.channel_block
+    return flat if is_wide else builder.prepare(_a_block_wide, flat)
 
 
 def depthwise(builder: Builder, out: View, x: View, layer: Layer, window: Window) -> None:
     """Channels-last, into an `out` that has a `row_stride`."""
     groups, multiplier = layer.bias.shape
-    channels = max(groups * multiplier, _BLOCK)
+    channels = max(groups * multiplier, builder.backend.channel_block)
     if multiplier > 1:
         repeated = x.restrided((*x.shape, multiplier), (*x.strides, 0))
         x = dense(builder, repeated).reshape(*x.shape[:-1], groups * multiplier)

@@ -111,11 +111,12 @@ def _avoids_lowest(weight: Array) -> bool:
     return bool(weight.min() > -128)
 
 
-def _products(layer: Layer) -> str:
+def _products(backend: Backend, layer: Layer) -> str:
     if layer.zero_points is None:
         return "float_products"
-    proved = layer.weight.is_constant and derive(_avoids_lowest, layer.weight.array)
-    return "paired_int8_products" if proved else "int8_products"
+    may_pair = backend.pairs_products and layer.weight.is_constant
+    pairs = may_pair and derive(_avoids_lowest, layer.weight.array)
+    return "paired_int8_products" if pairs else "int8_products"
 
 
 def _shared_zero_point(layer: Layer) -> int | None:
@@ -175,9 +176,9 @@ def gemm(
     if window is None:
         window = Window((1,), (1,), (1,), ((0, 0),), (rows,))
         image = a.view.restrided((1, rows, layer.depth), (0, a.stride, item))
-    bias, epilogue = finishing(builder, layer)
+    bias, epilogue = finishing(builder, layer, backend.int8_input_offset)
     parameters: dict[str, Any] = {
-        "products": constant_named(_products(layer)),
+        "products": constant_named(_products(backend, layer)),
         "depth": depth,
         "columns": columns,
         "a_stride": a.stride,

@@ -64,10 +64,14 @@ def _is_bounded(layer: Layer, multiplier: Array) -> bool:
     return bool(largest.max() < 2**22 and (largest * layer.per_channel(multiplier)).max() < 32000)
 
 
-def finishing(builder: Builder, layer: Layer) -> tuple[View, dict[str, Any]]:
-    """The bias that the sums start from, and the ao_epilogue that ends them."""
+def finishing(builder: Builder, layer: Layer, x_offset: int = 0) -> tuple[View, dict[str, Any]]:
+    """The bias that the sums start from, and the ao_epilogue that ends them.
+
+    `x_offset` is what the kernel adds to each 8-bit input.
+    """
     if layer.requantization is None:
-        return _folded_bias(builder, layer, 0), {"activation": activation_fields(layer.activation)}
+        bias = _folded_bias(builder, layer, x_offset, 0)
+        return bias, {"activation": activation_fields(layer.activation)}
     multiplier, output = layer.requantization
     lowest, highest = output.limits
     if layer.activation != IDENTITY:
@@ -79,7 +83,7 @@ def finishing(builder: Builder, layer: Layer) -> tuple[View, dict[str, Any]]:
         and _is_bounded(layer, multiplier)
     )
     fields = {"zero_point": zero_point, "lowest": lowest, "highest": highest}
-    bias = _folded_bias(builder, layer, lib.AO_SUM_OFFSET * is_bounded)
+    bias = _folded_bias(builder, layer, x_offset, lib.AO_SUM_OFFSET * is_bounded)
     return bias, {"requantizes": True, "is_bounded": is_bounded, **fields}
 
 
@@ -106,7 +110,7 @@ def _fold(
     return np.asarray((wide + terms - x_zero * weight_sums.astype(np.int64)).astype(np.int32))
 
 
-def _folded_bias(builder: Builder, layer: Layer, offset: int) -> View:
+def _folded_bias(builder: Builder, layer: Layer, x_offset: int, sum_offset: int) -> View:
     """The bias, less x's zero point times each channel's sum of (weight - its zero point).
 
     That term and the kernel's sum may each wrap round; their total fits, and so is exact.
@@ -114,7 +118,7 @@ def _folded_bias(builder: Builder, layer: Layer, offset: int) -> View:
     if layer.zero_points is None:
         return layer.bias
     x_zero, weight_zeros = layer.zero_points
-    terms = layer.per_channel(weight_zeros).astype(np.int64) * (layer.depth * x_zero) + offset
+    terms = layer.per_channel(weight_zeros).astype(np.int64) * (layer.depth * x_zero) + sum_offset
     least_room = _INT32_MAX - layer.depth * largest_product(layer.zero_points)
 
     def room() -> Array:
@@ -122,9 +126,9 @@ def _folded_bias(builder: Builder, layer: Layer, offset: int) -> View:
             _INT32_MAX - _largest_sums(layer) if layer.weight.is_constant else np.array(least_room)
         )
 
-    fold = partial(_fold, x_zero, terms, room, least_room)
+    fold = partial(_fold, x_zero + x_offset, terms, room, least_room)
     sums = constant(0, INT32)
-    if layer.zero_points.x:
+    if x_zero + x_offset:
         sums = builder.prepare(_weight_sums, layer.weight)
     if layer.bias.is_constant and sums.is_constant:
         return constant(fold(layer.bias.array, sums.array))

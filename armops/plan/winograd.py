@@ -4,6 +4,7 @@ from math import prod, sqrt
 
 import numpy as np
 
+from armops._native import Backend
 from armops.graph import Array
 from armops.graph.tensor import FLOAT
 from armops.plan.arithmetic import activation_fields, as_floats, elementwise
@@ -18,7 +19,6 @@ from armops.plan.windows import window_fields
 from armops.shapes import Window
 
 _POINTS = {2: (0, 1, -1), 4: (0, sqrt(0.5), -sqrt(0.5), sqrt(2), -sqrt(2))}  # and infinity
-_CHANNEL_GRAIN = 8
 
 # In the time of one multiply-add, about the same on the A72 and the A76.
 _FETCH_COST = 5  # of one weight from memory
@@ -36,7 +36,7 @@ def _block_tiles(tiles: int, tile_bytes: int, weight_bytes: int, grain: int) -> 
     return even_share(tiles, max(level2 // 3 // tile_bytes, least), grain)
 
 
-def choose_tile(batch: int, layer: Layer, window: Window) -> int | None:
+def choose_tile(backend: Backend, batch: int, layer: Layer, window: Window) -> int | None:
     """The tile with the least estimated time, or None for the plain GEMM."""
     groups, outputs, *_, inputs = layer.weight.shape
     if (
@@ -44,8 +44,8 @@ def choose_tile(batch: int, layer: Layer, window: Window) -> int | None:
         or layer.zero_points is not None
         or not layer.weight.is_constant
         or groups > 1
-        or inputs < _CHANNEL_GRAIN
-        or outputs % _CHANNEL_GRAIN
+        or inputs < backend.channel_block
+        or outputs % backend.channel_block
     ):
         return None
 

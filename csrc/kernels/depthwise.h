@@ -1,4 +1,4 @@
-/* Depthwise convolution, four pixels by eight channels at a time, reading memory in order.
+/* Depthwise convolution, four pixels by a block of channels at a time, reading memory in order.
  *
  * A table points at the pixel under each tap, column after column, or at a pixel of padding, so the
  * arithmetic has no edges. Neighbouring outputs share columns of the table. Where the kernel's size
@@ -13,7 +13,7 @@
 
 enum {
     PIXELS = 4,
-    CHANNELS = AO_DEPTHWISE_CHANNELS,
+    CHANNELS = LANES > 8 ? LANES : 8,
     CHANNEL_VECTORS = CHANNELS / LANES,
     REAL_VECTORS = CHANNELS / REAL_LANES
 };
@@ -47,8 +47,7 @@ INLINE size_t nth_tap(footprint f, size_t n) {
 /* Adds tap n, and tap n + 1 too if `both`. */
 INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_products products,
                      size_t pixels, size_t channel, size_t n, bool both) {
-    size_t tap = nth_tap(f, n), next = nth_tap(f, n + 1);
-    const int8_t *bytes = (const int8_t *)r->weights;
+    size_t tap = nth_tap(f, n);
     UNROLLED (i, pixels) {
         const char *const *table = r->table + i * f.step;
         const int8_t *x = (const int8_t *)table[tap] + channel;
@@ -63,11 +62,17 @@ INLINE void add_taps(pixel_sums *sums, const pixel_run *r, footprint f, ao_produ
             }
         } else if (products == AO_INT8_PRODUCTS) {
             add_wide_products(sums->whole[i], x, (const int16_t *)r->weights + tap * CHANNELS);
-        } else if (both) {
-            add_paired_products(sums->whole[i], x, bytes + tap * CHANNELS,
-                                (const int8_t *)table[next] + channel, bytes + next * CHANNELS);
         } else {
-            add_int8_products(sums->whole[i], x, bytes + tap * CHANNELS);
+#if PAIRS_INT8_PRODUCTS
+            const int8_t *bytes = (const int8_t *)r->weights;
+            size_t next = nth_tap(f, n + 1);
+            if (both)
+                add_paired_products(sums->whole[i], x, bytes + tap * CHANNELS,
+                                    (const int8_t *)table[next] + channel, bytes + next * CHANNELS);
+            else
+                add_int8_products(sums->whole[i], x, bytes + tap * CHANNELS);
+#endif
+            (void)both;
         }
     }
 }
@@ -215,9 +220,11 @@ DEFINE_RUN(convolve_dots, AO_DOT_PRODUCTS)
 DEFINE_RUN(convolve_split_dots, AO_SPLIT_DOT_PRODUCTS)
 static run_function *const RUNS[] = {convolve_floats, convolve_wide,
                                      [AO_DOT_PRODUCTS] = convolve_dots, convolve_split_dots};
-#else
+#elif PAIRS_INT8_PRODUCTS
 DEFINE_RUN(convolve_paired, AO_PAIRED_INT8_PRODUCTS)
 static run_function *const RUNS[] = {convolve_floats, convolve_wide, convolve_paired};
+#else
+static run_function *const RUNS[] = {convolve_floats, convolve_wide};
 #endif
 
 /* Points `count` entries, `apart` apart, at columns start, start + step, ... of a line. */

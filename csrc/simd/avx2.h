@@ -1,11 +1,10 @@
 /* AVX2 with FMA, for the machines that people develop on. scalar.h says what each step does. */
 #pragma once
 
-#include <immintrin.h>
-
-#include "portable_moves.h"
+#include "x86_bytes.h"
 
 #define HAS_DOT_PRODUCT 0
+#define PAIRS_INT8_PRODUCTS 0
 
 enum {
     LANES = 8,
@@ -14,7 +13,7 @@ enum {
     TILE_DEPTH = 4,
     INT8_TILE_ROWS = 4,
     INT8_DEPTH_GROUP = 2,
-    PAIRS_INT8_PRODUCTS = false,
+    INT8_INPUT_OFFSET = 0,
 };
 
 typedef __m256 f32v;
@@ -72,76 +71,6 @@ INLINE f32v i32_to_f32(i32v x) { return _mm256_cvtepi32_ps(x); }
 INLINE i32v f32_bits(f32v x) { return _mm256_castps_si256(x); }
 INLINE f32v f32_from_bits(i32v x) { return _mm256_castsi256_ps(x); }
 
-/* ---- Sixteen bytes ---- */
-
-typedef __m128i bytes16;
-
-INLINE bytes16 bytes_load(const void *from) { return _mm_loadu_si128(from); }
-INLINE bytes16 load_eight_bytes(const void *from) { return _mm_loadl_epi64(from); }
-INLINE void bytes_store(void *to, bytes16 x) { _mm_storeu_si128(to, x); }
-INLINE bytes16 bytes_xor(bytes16 x, uint8_t mask) {
-    return _mm_xor_si128(x, _mm_set1_epi8((char)mask));
-}
-INLINE bytes16 bytes_and(bytes16 a, bytes16 b) { return _mm_and_si128(a, b); }
-
-INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
-    __m128 x = (__m128)a, y = (__m128)b;
-    __m128d p = (__m128d)a, q = (__m128d)b;
-    switch (how) {
-    case MAX_FLOAT32: return (bytes16)_mm_or_ps(_mm_max_ps(y, x), _mm_cmpunord_ps(y, y));
-    case MAX_FLOAT64: return (bytes16)_mm_or_pd(_mm_max_pd(q, p), _mm_cmpunord_pd(q, q));
-    case MAX_INT8: return _mm_max_epi8(a, b);
-    case MAX_UINT8: return _mm_max_epu8(a, b);
-    default: return (bytes16)_mm_add_ps(x, y);
-    }
-}
-
-INLINE void zip_items(bytes16 to[2], bytes16 a, bytes16 b, size_t item) {
-    if (item == 1) to[0] = _mm_unpacklo_epi8(a, b), to[1] = _mm_unpackhi_epi8(a, b);
-    if (item == 2) to[0] = _mm_unpacklo_epi16(a, b), to[1] = _mm_unpackhi_epi16(a, b);
-    if (item == 4) to[0] = _mm_unpacklo_epi32(a, b), to[1] = _mm_unpackhi_epi32(a, b);
-    if (item == 8) to[0] = _mm_unpacklo_epi64(a, b), to[1] = _mm_unpackhi_epi64(a, b);
-}
-
-/* A perfect shuffle of the rows rotates each item's index by one bit. */
-INLINE void transpose_square(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
-                             size_t item) {
-    const size_t side = 16 / item, rounds = (size_t)__builtin_ctz((unsigned)side);
-    bytes16 rows[5][16];
-    UNROLLED (i, side) rows[0][i] = bytes_load(from + i * from_stride);
-    UNROLLED (round, rounds)
-        UNROLLED (i, side / 2)
-            zip_items(&rows[round + 1][2 * i], rows[round][i], rows[round][i + side / 2], item);
-    UNROLLED (i, side) bytes_store(to + i * to_stride, rows[rounds][i]);
-}
-
-typedef __m256i byte_sums;
-
-INLINE byte_sums no_byte_sums(void) { return _mm256_setzero_si256(); }
-
-INLINE byte_sums add_bytes(byte_sums sums, bytes16 x) {
-    return _mm256_add_epi16(sums, _mm256_cvtepu8_epi16(x));
-}
-
-INLINE i32v widen_half(byte_sums sums, size_t half) {
-    return _mm256_cvtepu16_epi32(half ? _mm256_extracti128_si256(sums, 1)
-                                      : _mm256_castsi256_si128(sums));
-}
-
-INLINE uint32_t total_byte_sums(byte_sums sums) {
-    i32v eight = _mm256_add_epi32(widen_half(sums, 0), widen_half(sums, 1));
-    __m128i four = _mm_add_epi32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
-    __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
-    return (uint32_t)(_mm_cvtsi128_si32(two) + _mm_extract_epi32(two, 1));
-}
-
-INLINE void spill_byte_sums(uint32_t totals[16], byte_sums sums) {
-    UNROLLED (half, 2) {
-        int32_t *at = (int32_t *)totals + 8 * half;
-        i32_store(at, _mm256_add_epi32(i32_load(at), widen_half(sums, half)));
-    }
-}
-
 /* ---- Between bytes and floats ---- */
 
 INLINE void load_int8(f32v to[4], const int8_t *from, int32_t zero_point, bool flip) {
@@ -177,15 +106,7 @@ INLINE void store_int8(int8_t *to, const f32v from[], size_t vectors, int8_range
 
 /* ---- Products ---- */
 
-INLINE void add_tile_products(f32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                              const float *const a[], size_t k, const float *b) {
-    UNROLLED (step, TILE_DEPTH)
-        UNROLLED (i, rows)
-            UNROLLED (j, vectors) {
-                f32v weights = f32_load(b + (step * PANEL_VECTORS + j) * LANES);
-                sums[i][j] = f32_mul_add(f32_splat(a[i][k + step]), weights, sums[i][j]);
-            }
-}
+#include "broadcast_tiles.h"
 
 INLINE i32v repeat_pair(i32v row, size_t pair) {
     switch (pair) {
@@ -220,22 +141,8 @@ INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size
             }
 }
 
-/* The upper half of each lane of `weights` is zero, so it cancels the sign bits of x. */
-INLINE void add_word_products(i32v sums[], const int8_t *x, bytes16 weights) {
-    i32v wide = _mm256_cvtepi8_epi32(load_eight_bytes(x));
-    sums[0] = add_pair_products(sums[0], wide, _mm256_cvtepu16_epi32(weights));
-}
-
+/* The upper half of each lane of the weights is zero, so it cancels the sign bits of x. */
 INLINE void add_wide_products(i32v sums[], const int8_t *x, const int16_t *w) {
-    add_word_products(sums, x, bytes_load(w));
-}
-
-INLINE void add_int8_products(i32v sums[], const int8_t *x, const int8_t *w) {
-    add_word_products(sums, x, _mm_cvtepi8_epi16(load_eight_bytes(w)));
-}
-
-INLINE void add_paired_products(i32v sums[], const int8_t *x0, const int8_t *w0, const int8_t *x1,
-                                const int8_t *w1) {
-    add_int8_products(sums, x0, w0);
-    add_int8_products(sums, x1, w1);
+    i32v wide = _mm256_cvtepi8_epi32(load_eight_bytes(x));
+    sums[0] = add_pair_products(sums[0], wide, _mm256_cvtepu16_epi32(bytes_load(w)));
 }

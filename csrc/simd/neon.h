@@ -4,8 +4,9 @@
 #include "neon_base.h"
 
 #define HAS_DOT_PRODUCT 0
+#define PAIRS_INT8_PRODUCTS 1
 
-enum { INT8_TILE_ROWS = 4, INT8_DEPTH_GROUP = 2, PAIRS_INT8_PRODUCTS = true };
+enum { INT8_TILE_ROWS = 4, INT8_DEPTH_GROUP = 2 };
 
 /* Two consecutive bytes, in every pair of lanes. */
 INLINE int8x16_t repeat_pair(int8x8_t row, size_t pair) {
@@ -45,4 +46,20 @@ INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size
                 }
             }
         }
+}
+
+INLINE void add_int16s(i32v sums[], int16x8_t x) {
+    sums[0] = vaddw_s16(sums[0], vget_low_s16(x));
+    sums[1] = vaddw_high_s16(sums[1], x);
+}
+
+/* Adds x * w to the sums of eight channels. */
+INLINE void add_int8_products(i32v sums[], const int8_t *x, const int8_t *w) {
+    add_int16s(sums, vmull_s8(vld1_s8(x), vld1_s8(w)));
+}
+
+/* Two taps at once. */
+INLINE void add_paired_products(i32v sums[], const int8_t *x0, const int8_t *w0, const int8_t *x1,
+                                const int8_t *w1) {
+    add_int16s(sums, vmlal_s8(vmull_s8(vld1_s8(x0), vld1_s8(w0)), vld1_s8(x1), vld1_s8(w1)));
 }

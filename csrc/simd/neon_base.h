@@ -6,7 +6,7 @@
 #include "common.h"
 
 /* A 6x16 tile is 24 sums, with six registers for rows of a and two for b. */
-enum { LANES = 4, PANEL_VECTORS = 4, TILE_ROWS = 6, TILE_DEPTH = 4 };
+enum { LANES = 4, PANEL_VECTORS = 4, TILE_ROWS = 6, TILE_DEPTH = 4, INT8_INPUT_OFFSET = 0 };
 
 typedef float32x4_t f32v;
 typedef int32x4_t i32v;
@@ -131,20 +131,6 @@ INLINE void add_wide_products(i32v sums[], const int8_t *x, const int16_t *w) {
     int16x8_t wide = vmovl_s8(vld1_s8(x)), weights = vld1q_s16(w);
     sums[0] = vmlal_s16(sums[0], vget_low_s16(wide), vget_low_s16(weights));
     sums[1] = vmlal_high_s16(sums[1], wide, weights);
-}
-
-INLINE void add_int16s(i32v sums[], int16x8_t x) {
-    sums[0] = vaddw_s16(sums[0], vget_low_s16(x));
-    sums[1] = vaddw_high_s16(sums[1], x);
-}
-
-INLINE void add_int8_products(i32v sums[], const int8_t *x, const int8_t *w) {
-    add_int16s(sums, vmull_s8(vld1_s8(x), vld1_s8(w)));
-}
-
-INLINE void add_paired_products(i32v sums[], const int8_t *x0, const int8_t *w0, const int8_t *x1,
-                                const int8_t *w1) {
-    add_int16s(sums, vmlal_s8(vmull_s8(vld1_s8(x0), vld1_s8(w0)), vld1_s8(x1), vld1_s8(w1)));
 }
 
 /* ---- Sixteen bytes ---- */

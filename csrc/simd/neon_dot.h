@@ -4,8 +4,9 @@
 #include "neon_base.h"
 
 #define HAS_DOT_PRODUCT 1
+#define PAIRS_INT8_PRODUCTS 0
 
-enum { INT8_TILE_ROWS = 6, INT8_DEPTH_GROUP = 4, PAIRS_INT8_PRODUCTS = false };
+enum { INT8_TILE_ROWS = 6, INT8_DEPTH_GROUP = 4 };
 
 /* Through the intrinsic, GCC 12 copies a full tile's sums from register to register. */
 INLINE i32v add_lane_dot(i32v sum, int8x16_t b, int8x8_t a, size_t lane) {

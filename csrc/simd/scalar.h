@@ -4,6 +4,7 @@
 #include "portable_moves.h"
 
 #define HAS_DOT_PRODUCT 0 /* neon_dot.h has the steps that this adds */
+#define PAIRS_INT8_PRODUCTS 0 /* and neon.h has these */
 
 enum {
     LANES = 1,
@@ -12,7 +13,7 @@ enum {
     TILE_DEPTH = 1,
     INT8_TILE_ROWS = 2,
     INT8_DEPTH_GROUP = 1,
-    PAIRS_INT8_PRODUCTS = false, /* whether the GEMM gains from AO_PAIRED_INT8_PRODUCTS */
+    INT8_INPUT_OFFSET = 0, /* what a tile adds to each item of a; the bias takes it back */
 };
 
 /* ---- Vectors of LANES floats or ints ---- */
@@ -103,12 +104,7 @@ INLINE void store_int8(int8_t *to, const f32v from[], size_t vectors, int8_range
 
 /* ---- Products ---- */
 
-/* Adds TILE_DEPTH products to each sum of a tile, from a[row][k...] and a panel's rows at b. */
-INLINE void add_tile_products(f32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                              const float *const a[], size_t k, const float *b) {
-    UNROLLED (i, rows)
-        UNROLLED (j, vectors) sums[i][j] += a[i][k] * b[j];
-}
+#include "broadcast_tiles.h"
 
 /* The same for AO_INT8_DEPTH_STEP products. b is (depth / group, columns, INT8_DEPTH_GROUP). */
 INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
@@ -120,20 +116,9 @@ INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size
             UNROLLED (j, vectors) sums[i][j] = i32_sub(sums[i][j], -a[i][k + step] * b[j]);
 }
 
-/* Adds x * w to the sums of eight channels. */
+/* Adds x * w to the sums of eight channels, or of a whole vector if that is more. */
 INLINE void add_wide_products(i32v sums[], const int8_t *x, const int16_t *w) {
     UNROLLED (i, 8) sums[i] = i32_sub(sums[i], -x[i] * w[i]);
-}
-
-INLINE void add_int8_products(i32v sums[], const int8_t *x, const int8_t *w) {
-    UNROLLED (i, 8) sums[i] = i32_sub(sums[i], -x[i] * w[i]);
-}
-
-/* Two taps at once. No weight may be -128. */
-INLINE void add_paired_products(i32v sums[], const int8_t *x0, const int8_t *w0, const int8_t *x1,
-                                const int8_t *w1) {
-    add_int8_products(sums, x0, w0);
-    add_int8_products(sums, x1, w1);
 }
 
 /* ---- Sixteen bytes, whatever LANES is ---- */
