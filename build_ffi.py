@@ -30,6 +30,8 @@ BACKENDS = {
         "neon_dot": ["-march=armv8.2-a+dotprod"],
         "neon_f16": ["-march=armv8.2-a+dotprod+fp16"],
     },
+    # 32-bit ARM with hardware floats, whose baseline may be ARMv6.
+    "__ARM_PCS_VFP": {"neon": ["-march=armv7-a", "-mfpu=neon"]},
     "__x86_64__": {
         "avx2": ["-mavx2", "-mfma"],
         "avx512": ["-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vnni", "-mfma"],

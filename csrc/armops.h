@@ -255,8 +255,8 @@ typedef struct ao_task ao_task;
 typedef struct {
     const char *name;
     size_t tile_rows, int8_tile_rows, panel_columns;
-    size_t int8_depth_group; /* consecutive weights of one column that lie together in a panel */
-    size_t channel_block;    /* the fewest channels that depthwise and Winograd layers can take */
+    size_t int8_depth_group;   /* consecutive weights of one column that lie together in a panel */
+    size_t channel_block;      /* the fewest channels that depthwise and Winograd layers can take */
     int32_t int8_input_offset; /* the GEMM adds this to each item of a */
     bool has_dot_product, pairs_products;
     void (*kernels[AO_KERNEL_COUNT])(const void *parameters, const ao_task *task);

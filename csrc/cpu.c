@@ -16,10 +16,16 @@ static bool has_dot_product(void) { return true; }
 static bool has_dot_product(void) { return false; }
 #endif
 #define has_float16 has_dot_product
+#elif defined(__ARM_PCS_VFP)
+#include <sys/auxv.h>
+
+enum { NEON = 1 << 12 };
+
+static bool has_neon(void) { return getauxval(AT_HWCAP) & NEON; }
 #endif
 
-extern const ao_backend ao_backend_neon_f16, ao_backend_neon_dot, ao_backend_neon, ao_backend_avx512, ao_backend_avx2,
-    ao_backend_scalar;
+extern const ao_backend ao_backend_neon_f16, ao_backend_neon_dot, ao_backend_neon,
+    ao_backend_avx512, ao_backend_avx2, ao_backend_scalar;
 
 const ao_backend *ao_float16_backend(const ao_backend *backend) {
 #if defined(__aarch64__)
@@ -35,6 +41,8 @@ const ao_backend *ao_usable_backend(size_t index) {
 #if defined(__aarch64__)
     if (has_dot_product()) usable[count++] = &ao_backend_neon_dot;
     usable[count++] = &ao_backend_neon;
+#elif defined(__ARM_PCS_VFP)
+    if (has_neon()) usable[count++] = &ao_backend_neon;
 #elif defined(__x86_64__)
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))

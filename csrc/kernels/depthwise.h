@@ -1,4 +1,4 @@
-/* Depthwise convolution, four pixels by a block of channels at a time, reading memory in order.
+/* Depthwise convolution, a few pixels by a block of channels at a time, reading memory in order.
  *
  * A table points at the pixel under each tap, column after column, or at a pixel of padding, so the
  * arithmetic has no edges. Neighbouring outputs share columns of the table. Where the kernel's size
@@ -12,7 +12,7 @@
 #include "window.h"
 
 enum {
-    PIXELS = 4,
+    PIXELS = DEPTHWISE_PIXELS,
     CHANNELS = LANES > 8 ? LANES : 8,
     CHANNEL_VECTORS = CHANNELS / LANES,
     REAL_VECTORS = CHANNELS / REAL_LANES
@@ -184,8 +184,8 @@ INLINE void convolve_run(pixel_run r, footprint f, ao_products products, size_t 
     for (; count >= PIXELS;
          count -= PIXELS, r.table += PIXELS * f.step, r.out += PIXELS * r.out_stride)
         convolve_pixels(r, f, products, PIXELS);
-    if (count == 3) convolve_pixels(r, f, products, 3);
-    if (count == 2) convolve_pixels(r, f, products, 2);
+    if (count == 3 && 3 < PIXELS) convolve_pixels(r, f, products, 3);
+    if (count == 2 && 2 < PIXELS) convolve_pixels(r, f, products, 2);
     if (count == 1) convolve_pixels(r, f, products, 1);
 }
 

@@ -11,6 +11,7 @@ enum {
     PANEL_VECTORS = 2,
     TILE_ROWS = 6,
     TILE_DEPTH = 4,
+    DEPTHWISE_PIXELS = 4,
     INT8_TILE_ROWS = 4,
     INT8_DEPTH_GROUP = 2,
     INT8_INPUT_OFFSET = 0,

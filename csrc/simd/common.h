@@ -17,3 +17,20 @@
 
 /* How a pool merges two vectors. Floats' maxima keep NaN. */
 typedef enum { MAX_FLOAT16, MAX_FLOAT32, MAX_FLOAT64, MAX_INT8, MAX_UINT8, ADD_FLOAT32 } merging;
+
+/* Takes 16 bytes from each of `ways` rows, and stores their items in turn. A back end's
+ * `interleave` is this, or faster. */
+INLINE void interleave_items(char *restrict to, const char *restrict from, ptrdiff_t stride,
+                             size_t ways, size_t item) {
+    for (size_t i = 0; i < 16 / item; i++)
+        UNROLLED (way, ways)
+            memcpy(to + (i * ways + way) * item, from + way * stride + i * item, item);
+}
+
+/* The inverse. */
+INLINE void deinterleave_items(char *restrict to, ptrdiff_t stride, const char *restrict from,
+                               size_t ways, size_t item) {
+    UNROLLED (way, ways)
+        for (size_t i = 0; i < 16 / item; i++)
+            memcpy(to + way * stride + i * item, from + (i * ways + way) * item, item);
+}

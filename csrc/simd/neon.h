@@ -1,4 +1,5 @@
-/* Plain ARMv8.0: the Pi 3, Pi 4 and Zero 2. */
+/* Plain NEON: ARMv8.0 (the Pi 3, Pi 4 and Zero 2), and any Pi from the 2 on with a 32-bit system.
+ */
 #pragma once
 
 #include "neon_base.h"
@@ -6,7 +7,7 @@
 #define HAS_DOT_PRODUCT 0
 #define PAIRS_INT8_PRODUCTS 1
 
-enum { INT8_TILE_ROWS = 4, INT8_DEPTH_GROUP = 2 };
+enum { INT8_TILE_ROWS = TILE_ROWS > 4 ? 4 : 3, INT8_DEPTH_GROUP = 2 };
 
 /* Two consecutive bytes, in every pair of lanes. */
 INLINE int8x16_t repeat_pair(int8x8_t row, size_t pair) {
@@ -25,14 +26,15 @@ INLINE int8x16_t repeat_pair(int8x8_t row, size_t pair) {
 INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
                                    const int8_t *const a[], size_t k, const int8_t *b,
                                    bool paired) {
+    const size_t pair_bytes = 2 * PANEL_VECTORS * LANES;
     int8x8_t row[INT8_TILE_ROWS];
     UNROLLED (i, rows) row[i] = vld1_s8(a[i] + k);
     UNROLLED (half, 2)
         UNROLLED (i, rows) {
             int8x16_t x0 = repeat_pair(row[i], 2 * half), x1 = repeat_pair(row[i], 2 * half + 1);
-            UNROLLED (j, vectors / 2) {
-                const int8_t *weights = b + 64 * half + 16 * j;
-                int8x16_t w0 = vld1q_s8(weights), w1 = vld1q_s8(weights + 32);
+            UNROLLED (j, (vectors + 1) / 2) {
+                const int8_t *weights = b + 2 * half * pair_bytes + 16 * j;
+                int8x16_t w0 = vld1q_s8(weights), w1 = vld1q_s8(weights + pair_bytes);
                 i32v *low = &sums[i][2 * j], *high = low + 1;
                 int16x8_t low0 = vmull_s8(vget_low_s8(x0), vget_low_s8(w0));
                 int16x8_t high0 = vmull_high_s8(x0, w0);

@@ -1,15 +1,21 @@
-/* The steps that every AArch64 back end shares. scalar.h says what each one does. */
+/* The steps that every NEON back end shares. scalar.h says what each one does. */
 #pragma once
 
 #include <arm_neon.h>
 
 #include "common.h"
 
-/* A 6x16 tile is 24 sums, with six registers for rows of a and two for b. */
-enum { LANES = 4, PANEL_VECTORS = 4, TILE_ROWS = 6, TILE_DEPTH = 4, INT8_INPUT_OFFSET = 0 };
+enum { LANES = 4, INT8_INPUT_OFFSET = 0 };
 
 typedef float32x4_t f32v;
 typedef int32x4_t i32v;
+typedef uint8x16_t bytes16;
+
+#ifdef __aarch64__
+#include "aarch64.h"
+#else
+#include "armv7.h"
+#endif
 
 INLINE f32v f32_splat(float x) { return vdupq_n_f32(x); }
 INLINE f32v f32_load(const float *from) { return vld1q_f32(from); }
@@ -32,8 +38,6 @@ INLINE void f32_store_part(float *to, f32v x, size_t count) {
 INLINE f32v f32_add(f32v a, f32v b) { return vaddq_f32(a, b); }
 INLINE f32v f32_sub(f32v a, f32v b) { return vsubq_f32(a, b); }
 INLINE f32v f32_mul(f32v a, f32v b) { return vmulq_f32(a, b); }
-INLINE f32v f32_div(f32v a, f32v b) { return vdivq_f32(a, b); }
-INLINE f32v f32_mul_add(f32v a, f32v b, f32v c) { return vfmaq_f32(c, a, b); }
 
 /* Two Newton steps pipeline, where a division does not. */
 INLINE f32v f32_quick_div(f32v a, f32v b) {
@@ -42,10 +46,7 @@ INLINE f32v f32_quick_div(f32v a, f32v b) {
     return vmulq_f32(vmulq_f32(a, estimate), vrecpsq_f32(b, estimate));
 }
 
-INLINE f32v f32_sqrt(f32v x) { return vsqrtq_f32(x); }
 INLINE f32v f32_abs(f32v x) { return vabsq_f32(x); }
-INLINE f32v f32_round(f32v x) { return vrndnq_f32(x); }
-INLINE f32v f32_floor(f32v x) { return vrndmq_f32(x); }
 INLINE f32v f32_max(f32v a, f32v b) { return vmaxq_f32(a, b); }
 INLINE f32v f32_min(f32v a, f32v b) { return vminq_f32(a, b); }
 INLINE f32v f32_clamp(f32v x, f32v low, f32v high) { return vminq_f32(vmaxq_f32(x, low), high); }
@@ -88,15 +89,16 @@ INLINE int8_range make_int8_range(int32_t zero_point, int32_t lowest, int32_t hi
 
 /* Every step saturates, so the clamp can wait until one instruction covers sixteen values. */
 INLINE int16x8_t round_to_int16(f32v low, f32v high, int8_range range) {
-    int16x8_t x = vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(low)), vcvtnq_s32_f32(high));
+    int16x8_t x = vqmovn_high_s32(vqmovn_s32(nearest_i32(low)), nearest_i32(high));
     return vqaddq_s16(x, range.zero_point);
 }
 
 INLINE void store_int8(int8_t *to, const f32v from[], size_t vectors, int8_range range, bool flip) {
-    int8x8_t low = vqmovn_s16(round_to_int16(from[0], from[1], range));
-    if (vectors == 2) {
+    int8x8_t low = vqmovn_s16(round_to_int16(from[0], from[vectors > 1], range));
+    if (vectors <= 2) {
         low = vmin_s8(vmax_s8(low, vget_low_s8(range.lowest)), vget_low_s8(range.highest));
-        vst1_s8(to, flip ? veor_s8(low, vdup_n_s8(INT8_MIN)) : low);
+        if (flip) low = veor_s8(low, vdup_n_s8(INT8_MIN));
+        vectors == 2 ? vst1_s8(to, low) : (void)memcpy(to, &low, LANES);
         return;
     }
     int8x16_t x = vqmovn_high_s16(low, round_to_int16(from[2], from[3], range));
@@ -106,27 +108,6 @@ INLINE void store_int8(int8_t *to, const f32v from[], size_t vectors, int8_range
 
 /* ---- Products ---- */
 
-/* The lane has to be a literal. */
-INLINE f32v add_lane_product(f32v sum, f32v b, f32v a, size_t lane) {
-    switch (lane) {
-    case 0: return vfmaq_laneq_f32(sum, b, a, 0);
-    case 1: return vfmaq_laneq_f32(sum, b, a, 1);
-    case 2: return vfmaq_laneq_f32(sum, b, a, 2);
-    default: return vfmaq_laneq_f32(sum, b, a, 3);
-    }
-}
-
-INLINE void add_tile_products(f32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
-                              const float *const a[], size_t k, const float *b) {
-    f32v row[TILE_ROWS];
-    UNROLLED (i, rows) row[i] = vld1q_f32(a[i] + k);
-    UNROLLED (lane, TILE_DEPTH)
-        UNROLLED (j, vectors) {
-            f32v weights = vld1q_f32(b + (lane * PANEL_VECTORS + j) * LANES);
-            UNROLLED (i, rows) sums[i][j] = add_lane_product(sums[i][j], weights, row[i], lane);
-        }
-}
-
 INLINE void add_wide_products(i32v sums[], const int8_t *x, const int16_t *w) {
     int16x8_t wide = vmovl_s8(vld1_s8(x)), weights = vld1q_s16(w);
     sums[0] = vmlal_s16(sums[0], vget_low_s16(wide), vget_low_s16(weights));
@@ -134,8 +115,6 @@ INLINE void add_wide_products(i32v sums[], const int8_t *x, const int16_t *w) {
 }
 
 /* ---- Sixteen bytes ---- */
-
-typedef uint8x16_t bytes16;
 
 INLINE bytes16 bytes_load(const void *from) { return vld1q_u8(from); }
 INLINE void bytes_store(void *to, bytes16 x) { vst1q_u8(to, x); }
@@ -148,7 +127,7 @@ INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
     case MAX_FLOAT16: return (bytes16)vmaxq_f16((float16x8_t)a, (float16x8_t)b);
 #endif
     case MAX_FLOAT32: return (bytes16)vmaxq_f32((f32v)a, (f32v)b);
-    case MAX_FLOAT64: return (bytes16)vmaxq_f64((float64x2_t)a, (float64x2_t)b);
+    case MAX_FLOAT64: return larger_doubles(a, b);
     case MAX_INT8: return (bytes16)vmaxq_s8((int8x16_t)a, (int8x16_t)b);
     case MAX_UINT8: return vmaxq_u8(a, b);
     default: return (bytes16)vaddq_f32((f32v)a, (f32v)b);
@@ -157,14 +136,17 @@ INLINE bytes16 bytes_merge(merging how, bytes16 a, bytes16 b) {
 
 /* Swaps the odd items of a with the even items of b. */
 INLINE void transpose_pairs(bytes16 *a, bytes16 *b, size_t item) {
-#define TRANSPOSE_PAIRS(type, suffix)                                                              \
-    *a = (bytes16)vtrn1q_##suffix((type)x, (type)y), *b = (bytes16)vtrn2q_##suffix((type)x, (type)y)
-    bytes16 x = *a, y = *b;
-    if (item == 1) TRANSPOSE_PAIRS(uint8x16_t, u8);
-    if (item == 2) TRANSPOSE_PAIRS(uint16x8_t, u16);
-    if (item == 4) TRANSPOSE_PAIRS(uint32x4_t, u32);
-    if (item == 8) TRANSPOSE_PAIRS(uint64x2_t, u64);
+#define TRANSPOSE_PAIRS(bits, lanes)                                                               \
+    if (item * 8 == bits) {                                                                        \
+        uint##bits##x##lanes##x2_t pair =                                                          \
+            vtrnq_u##bits((uint##bits##x##lanes##_t) * a, (uint##bits##x##lanes##_t) * b);         \
+        *a = (bytes16)pair.val[0], *b = (bytes16)pair.val[1];                                      \
+    }
+    TRANSPOSE_PAIRS(8, 16);
+    TRANSPOSE_PAIRS(16, 8);
+    TRANSPOSE_PAIRS(32, 4);
 #undef TRANSPOSE_PAIRS
+    if (item == 8) transpose_halves(a, b);
 }
 
 /* Transposes 2x2 blocks of items, then 2x2 blocks of those, and so on. */
@@ -186,45 +168,31 @@ INLINE void transpose_square(char *to, ptrdiff_t to_stride, const char *from, pt
     apply(2, bits, lanes) apply(3, bits, lanes) apply(4, bits, lanes)
 #define FOR_EACH_STRUCTURE(apply)                                                                  \
     FOR_EACH_WAYS(apply, 8, 16)                                                                    \
-    FOR_EACH_WAYS(apply, 16, 8) FOR_EACH_WAYS(apply, 32, 4) FOR_EACH_WAYS(apply, 64, 2)
+    FOR_EACH_WAYS(apply, 16, 8) FOR_EACH_WAYS(apply, 32, 4) FOR_EACH_WIDE_STRUCTURE(apply)
 
 #define STORE_STRUCTURES(n, bits, lanes)                                                           \
     if (ways == n && item * 8 == bits) {                                                           \
         uint##bits##x##lanes##x##n##_t rows;                                                       \
         UNROLLED (i, n) rows.val[i] = (uint##bits##x##lanes##_t)bytes_load(from + i * stride);     \
         vst##n##q_u##bits((void *)to, rows);                                                       \
+        return;                                                                                    \
     }
 
 #define LOAD_STRUCTURES(n, bits, lanes)                                                            \
     if (ways == n && item * 8 == bits) {                                                           \
         uint##bits##x##lanes##x##n##_t rows = vld##n##q_u##bits((const void *)from);               \
         UNROLLED (i, n) bytes_store(to + i * stride, (bytes16)rows.val[i]);                        \
+        return;                                                                                    \
     }
 
-INLINE void interleave(char *to, const char *from, ptrdiff_t stride, size_t ways,
-                       size_t item){FOR_EACH_STRUCTURE(STORE_STRUCTURES)}
+INLINE void interleave(char *to, const char *from, ptrdiff_t stride, size_t ways, size_t item) {
+    FOR_EACH_STRUCTURE(STORE_STRUCTURES);
+    interleave_items(to, from, stride, ways, item);
+}
 
 INLINE void deinterleave(char *to, ptrdiff_t stride, const char *from, size_t ways, size_t item) {
-    FOR_EACH_STRUCTURE(LOAD_STRUCTURES)
-}
-
-typedef struct {
-    uint8x16x4_t first, second, third, fourth;
-} byte_table;
-
-INLINE byte_table load_byte_table(const uint8_t *entries) {
-    return (byte_table){vld1q_u8_x4(entries), vld1q_u8_x4(entries + 64), vld1q_u8_x4(entries + 128),
-                        vld1q_u8_x4(entries + 192)};
-}
-
-/* TBL reaches 64 entries, and gives zero for an index beyond them. */
-INLINE void look_up_bytes(uint8_t *to, const uint8_t *from, const byte_table *table) {
-    bytes16 x = vld1q_u8(from);
-    bytes16 low =
-        vorrq_u8(vqtbl4q_u8(table->first, x), vqtbl4q_u8(table->second, bytes_xor(x, 64)));
-    bytes16 high = vorrq_u8(vqtbl4q_u8(table->third, bytes_xor(x, 128)),
-                            vqtbl4q_u8(table->fourth, bytes_xor(x, 192)));
-    vst1q_u8(to, vorrq_u8(low, high));
+    FOR_EACH_STRUCTURE(LOAD_STRUCTURES);
+    deinterleave_items(to, stride, from, ways, item);
 }
 
 typedef struct {
@@ -238,7 +206,7 @@ INLINE byte_sums add_bytes(byte_sums sums, bytes16 x) {
 }
 
 INLINE uint32_t total_byte_sums(byte_sums sums) {
-    return vaddvq_u32(vpadalq_u16(vpaddlq_u16(sums.low), sums.high));
+    return total_of_lanes(vpadalq_u16(vpaddlq_u16(sums.low), sums.high));
 }
 
 INLINE void spill_byte_sums(uint32_t totals[16], byte_sums sums) {

@@ -1,9 +1,12 @@
 /* The portable back end, and the definition of each step that the kernels are written in. */
 #pragma once
 
-#include "portable_moves.h"
+#include "portable_lookup.h"
 
-#define HAS_DOT_PRODUCT 0 /* neon_dot.h has the steps that this adds */
+#define interleave interleave_items
+#define deinterleave deinterleave_items
+
+#define HAS_DOT_PRODUCT 0     /* neon_dot.h has the steps that this adds */
 #define PAIRS_INT8_PRODUCTS 0 /* and neon.h has these */
 
 enum {
@@ -11,6 +14,7 @@ enum {
     PANEL_VECTORS = 4,
     TILE_ROWS = 4,
     TILE_DEPTH = 1,
+    DEPTHWISE_PIXELS = 4,
     INT8_TILE_ROWS = 2,
     INT8_DEPTH_GROUP = 1,
     INT8_INPUT_OFFSET = 0, /* what a tile adds to each item of a; the bias takes it back */

@@ -3,7 +3,10 @@
 
 #include <immintrin.h>
 
-#include "portable_moves.h"
+#include "portable_lookup.h"
+
+#define interleave interleave_items
+#define deinterleave deinterleave_items
 
 typedef __m128i bytes16;
 
