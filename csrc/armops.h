@@ -280,9 +280,10 @@ typedef struct {
     const void *parameters;
     ao_place operands[AO_MAX_OPERANDS];
     size_t rows, columns;
-    size_t row_grain, column_grain; /* threads get multiples of these */
     size_t pieces;                  /* how many shares the work is worth */
+    size_t row_grain, column_grain; /* threads get multiples of these */
     bool splits_columns_first;
+    size_t first_row, first_column; /* not 0 where a long step is cut into several */
 } ao_step;
 
 /* One layer of a chain. Its grid's rows are the pixels of images `width` by `height`, and its line

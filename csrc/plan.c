@@ -18,7 +18,10 @@ typedef struct {
 } shared_step;
 
 static ao_task whole_task(const run *run, const ao_step *step, size_t thread) {
-    ao_task task = {.row_end = step->rows, .column_end = step->columns};
+    ao_task task = {.row_begin = step->first_row,
+                    .row_end = step->first_row + step->rows,
+                    .column_begin = step->first_column,
+                    .column_end = step->first_column + step->columns};
     for (size_t i = 0; i < AO_MAX_OPERANDS; i++) {
         ao_place place = step->operands[i];
         uintptr_t base = place.buffer ? (uintptr_t)run->buffers[place.buffer - 1] : 0;
@@ -89,9 +92,11 @@ static void run_task(const run *run, const ao_step *step, const ao_task *task, s
         step->backend->kernels[step->kernel](step->parameters, task);
 }
 
-/* Where piece `index` of `pieces` starts, among `size` items in whole grains. */
-static size_t boundary(size_t size, size_t grain, size_t index, size_t pieces) {
-    return min_size(size, (size_t)((uint64_t)divide_up(size, grain) * index / pieces) * grain);
+/* Narrows [begin, end) to piece `index` of `pieces`, in whole grains. */
+static void take_piece(size_t *begin, size_t *end, size_t grain, size_t index, size_t pieces) {
+    uint64_t grains = divide_up(*end - *begin, grain);
+    *end = min_size(*end, *begin + (size_t)(grains * (index + 1) / pieces) * grain);
+    *begin += (size_t)(grains * index / pieces) * grain;
 }
 
 static void run_piece(const void *job, size_t piece, size_t thread) {
@@ -99,11 +104,9 @@ static void run_piece(const void *job, size_t piece, size_t thread) {
     const ao_step *step = shared->step;
     size_t row = piece / shared->column_pieces, column = piece % shared->column_pieces;
     ao_task task = whole_task(shared->run, step, thread);
-    task.row_begin = boundary(step->rows, step->row_grain, row, shared->row_pieces);
-    task.row_end = boundary(step->rows, step->row_grain, row + 1, shared->row_pieces);
-    task.column_begin = boundary(step->columns, step->column_grain, column, shared->column_pieces);
-    task.column_end =
-        boundary(step->columns, step->column_grain, column + 1, shared->column_pieces);
+    take_piece(&task.row_begin, &task.row_end, step->row_grain, row, shared->row_pieces);
+    take_piece(&task.column_begin, &task.column_end, step->column_grain, column,
+               shared->column_pieces);
     run_task(shared->run, step, &task, thread);
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from armops._native import lib
 from armops.plan.caches import caches
-from armops.plan.steps import Chain, HostStep, Lines, Link, Step
+from armops.plan.steps import Chain, Grid, HostStep, Lines, Link, Step
 from armops.plan.views import ALIGNMENT, WORKSPACE, Buffer, round_up
 
 _LEAST_BAND_PIXELS = 48  # fewer would not repay a GEMM's pass over its weights
@@ -82,7 +82,9 @@ def _chain(steps: Sequence[Step]) -> Chain:
     while band < _lines(steps[-1]).height and _links(steps, band + 1, 0)[1] <= room:
         band += 1
     scratch_bytes = round_up(max(step.scratch_bytes for step in steps), ALIGNMENT)
-    return Chain(*_links(steps, band, scratch_bytes))
+    lines = steps[-1].grid.rows // _lines(steps[-1]).width
+    grid = Grid(lines, 1, sum(step.grid.cycles for step in steps))
+    return Chain(*_links(steps, band, scratch_bytes), grid)
 
 
 def fuse(steps: Sequence[Step | HostStep], threads: int) -> list[Step | HostStep | Chain]:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from itertools import groupby, starmap
+from itertools import starmap
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from armops.graph import Array
 from armops.plan.arena import place_buffers
 from armops.plan.builder import aligned_bytes
 from armops.plan.steps import Chain, HostStep, NativeSteps, Step
+from armops.plan.stretches import stretches
 from armops.plan.views import ALIGNMENT, WORKSPACE, View, round_up
 from armops.shapes import Shape
 
@@ -74,16 +75,17 @@ class Plan:
         self.scratch_bytes = round_up(max(scratch, default=0), ALIGNMENT)
         result_bytes = sum(prod(shape) * dtype.itemsize for shape, dtype in outputs)
         _require_memory(self.working_bytes(1) + result_bytes)
-        self._stretches: list[NativeSteps | HostStep] = []
-        for on_host, group in groupby(steps, lambda step: isinstance(step, HostStep)):
-            stretch: list[Any] = list(group)
-            self._stretches += stretch if on_host else [self._native(stretch)]
+        self._stretches = self._callable(steps)
         self._whole = None  # if one call can run it all, and check the inputs' alignment
         if len(self._stretches) == 1 and isinstance(self._stretches[0], NativeSteps):
             self._whole = self._stretches[0].checking([dtype.alignment for dtype in inputs])
 
-    def _native(self, steps: Sequence[Step | Chain]) -> NativeSteps:
-        return NativeSteps(self._backend, steps, (self.arena_bytes, self.scratch_bytes))
+    def _callable(self, steps: Sequence[Step | Chain | HostStep]) -> list[NativeSteps | HostStep]:
+        scratch = self.arena_bytes, self.scratch_bytes
+        return [
+            x if isinstance(x, HostStep) else NativeSteps(self._backend, x, scratch)
+            for x in stretches(steps)
+        ]
 
     def working_bytes(self, threads: int) -> int:
         return self.arena_bytes + threads * self.scratch_bytes
@@ -122,13 +124,12 @@ class Plan:
         self, memory: list[Array], addresses: list[Any], threads: int, times: list[LayerTime] | None
     ) -> None:
         if times is None:
-            for stretch in self._stretches:
-                _run(stretch, memory, addresses, threads)
+            _run(self._stretches, memory, addresses, threads)
             return
         for step in self.steps:
-            stretch = step if isinstance(step, HostStep) else self._native([step])
+            parts = self._callable([step])
             start = time.perf_counter()
-            _run(stretch, memory, addresses, threads)
+            _run(parts, memory, addresses, threads)
             seconds = time.perf_counter() - start
             times.append(LayerTime(step.label, step.kernel, seconds, step.multiply_adds))
 
@@ -143,10 +144,11 @@ def _as_array(view: View, memory: list[Array]) -> Array:
 
 
 def _run(
-    stretch: NativeSteps | HostStep, memory: list[Array], addresses: list[Any], threads: int
+    parts: list[NativeSteps | HostStep], memory: list[Array], addresses: list[Any], threads: int
 ) -> None:
-    if isinstance(stretch, NativeSteps):
-        lib.ao_run(stretch.plan, addresses, threads)
-    else:
-        out, *inputs = [_as_array(view, memory) for view in stretch.operands]
-        out[...] = stretch.function(*inputs)
+    for part in parts:
+        if isinstance(part, NativeSteps):
+            lib.ao_run(part.plan, addresses, threads)
+        else:
+            out, *inputs = [_as_array(view, memory) for view in part.operands]
+            out[...] = part.function(*inputs)

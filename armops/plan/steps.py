@@ -24,6 +24,8 @@ class Grid(NamedTuple):
     row_grain: int = 1
     column_grain: int = 1
     splits_columns_first: bool = False
+    first_row: int = 0
+    first_column: int = 0
 
 
 class Lines(NamedTuple):
@@ -69,6 +71,7 @@ class Chain(NamedTuple):
 
     links: Sequence[Link]
     scratch_bytes: int
+    grid: Grid
 
     @property
     def kernel(self) -> str:
@@ -146,12 +149,9 @@ class NativeSteps:
             window.ring_lines, input_ring = input_ring, ring[0]
             links.append((fields, *step.lines, has_window, band, *ring))
         parameters = self._new("ao_chain *", (len(links), self._new("ao_link[]", links)))
-        cycles = sum(link.step.grid.cycles for link in chain.links)
-        assert step.lines is not None
-        grid = Grid(step.grid.rows // step.lines.width, 1, cycles)
-        return self._backend.table, lib.AO_CHAIN, parameters, [], *_grid_fields(grid)
+        return self._backend.table, lib.AO_CHAIN, parameters, [], *_grid_fields(chain.grid)
 
 
 def _grid_fields(grid: Grid) -> tuple[int, ...]:
     pieces = min(grid.cycles // _LEAST_CYCLES_SHARED, 1 << 16)
-    return *grid[:2], grid.row_grain, grid.column_grain, pieces, grid.splits_columns_first
+    return grid.rows, grid.columns, pieces, *grid[3:]

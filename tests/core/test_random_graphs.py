@@ -10,6 +10,7 @@ from support.checks import as_tuple, assert_matches
 from support.sampling import values_of
 
 import armops
+from armops.plan import stretches
 from armops.plan.caches import Caches, caches
 
 SEEDS = range(settings().max_examples // 4 + 1)  # ARMOPS_TEST_EXAMPLES=4000 explores further
@@ -35,6 +36,8 @@ def check(network, seed, level2=None):
     with pytest.MonkeyPatch.context() as patch, armops.use_backend(backend):
         if level2:
             shrink_caches(patch, level2)
+        if seed % 2:  # steps are cut as very long ones are
+            patch.setattr(stretches, "MOST_CYCLES", values_of(network.example).size // 2)
         model = armops.trace(network, network.example, threads=threads)
         # Leave other values in the workspace, for a kernel that reads what it has not written.
         steps = model.profile({"x": network.other_input})
