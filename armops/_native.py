@@ -9,7 +9,7 @@ from _armops import ffi, lib
 
 from armops import _arguments as check
 
-__all__ = ["Backend", "address_of", "ffi", "lib", "settings"]
+__all__ = ["SCALAR", "Backend", "address_of", "ffi", "lib", "settings"]
 
 address_of = partial(ffi.from_buffer, ffi.typeof("char[]"))
 
@@ -39,6 +39,7 @@ def _usable_backends() -> dict[str, Backend]:
 
 
 _BACKENDS = _usable_backends()
+SCALAR = _BACKENDS["scalar"]
 
 
 def thread_count(name: str, value: object) -> int:

@@ -27,8 +27,11 @@
 #include "kernels/softmax.h"
 #endif
 
+/* A symbol, by which the check of a wheel tells one back end's functions from another's. */
+__attribute__((used)) static const char JOIN(name_of_, BACKEND)[] = QUOTE(BACKEND);
+
 const ao_backend JOIN(ao_backend_, BACKEND) = {
-    .name = QUOTE(BACKEND),
+    .name = JOIN(name_of_, BACKEND),
     .tile_rows = TILE_ROWS,
     .int8_tile_rows = INT8_TILE_ROWS,
     .panel_columns = PANEL_COLUMNS,

@@ -2,7 +2,9 @@
 
 ARMOPS_TEST_DATA      a folder of real models and pictures; tests that need it skip without it
 ARMOPS_TEST_EXAMPLES  examples for each property test: fewer under emulation, more to explore
-ARMOPS_TEST_BACKEND   stop at once unless armops chooses this back end by itself
+ARMOPS_TEST_BACKEND   test only this back end, and stop at once unless armops chooses it by itself
+ARMOPS_TEST_RECORD    a folder in which to save the model files that tests run, with their results
+ARMOPS_TEST_REPLAY    such a folder, to run again
 """
 
 import os
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from recording import record_runs  # noqa: F401
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or importing onnxruntime reaches for the network
 
@@ -44,7 +47,8 @@ def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames:
         import armops
 
-        metafunc.parametrize("backend", armops.backends(), indirect=True)
+        backends = armops.backends()[: 1 if os.environ.get("ARMOPS_TEST_BACKEND") else None]
+        metafunc.parametrize("backend", backends, indirect=True)
 
 
 @pytest.fixture

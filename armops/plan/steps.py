@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from armops._native import Backend, ffi, lib
+from armops._native import SCALAR, Backend, ffi, lib
 from armops.graph import Array
 from armops.graph.tensor import HALF
 from armops.plan.views import View
@@ -11,6 +11,8 @@ from armops.shapes import Window, extent
 
 # A share of work must outlast the handing over, which takes a few microseconds.
 _LEAST_CYCLES_SHARED = 30_000
+# Past this, 8-bit arithmetic may pass through denormals, which 32-bit NEON takes for zero.
+_LEAST_SCALE = 2.0**-63
 _ON_REALS = ("elementwise", "reduce", "gemm", "depthwise", "winograd", "pool")
 _STRUCTURES = {"pool_indices": "pool"}
 
@@ -135,9 +137,16 @@ class NativeSteps:
             (0, 0) if view is None else (view.buffer.slot, view.buffer.offset + view.offset)
             for view in step.operands
         ]
-        is_half = step.kernel in _ON_REALS and any(x and x.dtype == HALF for x in step.operands[:2])
-        table = self._backend.float16_table if is_half else self._backend.table
-        return table, constant_named(step.kernel), parameters, places, *_grid_fields(step.grid)
+        kernel = constant_named(step.kernel)
+        return self._table(step), kernel, parameters, places, *_grid_fields(step.grid)
+
+    def _table(self, step: Step) -> Any:
+        if step.kernel in _ON_REALS and any(x and x.dtype == HALF for x in step.operands[:2]):
+            return self._backend.float16_table
+        for _, scale, _ in step.parameters.get("formats", ()):
+            if not _LEAST_SCALE <= scale <= 1 / _LEAST_SCALE:
+                return SCALAR.table
+        return self._backend.table
 
     def _chain(self, chain: Chain) -> tuple[Any, ...]:
         links, input_ring = [], 0
