@@ -22,6 +22,8 @@ FLAGS = [
 ]
 # GCC's first scheduling pass hoists a tile's loads until its sums spill.
 GCC_KERNEL_FLAGS = ["-fno-schedule-insns"]
+# A Pi 5 has 16 KiB pages, and by default the 32-bit linker aligns for 4 KiB.
+LARGE_PAGES = "-Wl,-z,max-page-size=65536"
 
 # By the macro that the compiler defines for its target. cpu.c chooses among them at run time.
 BACKENDS = {
@@ -62,6 +64,8 @@ class BuildWithBackends(build_ext):
                 extra_postargs=common + backends[name],
             )[0]
 
+        if "__arm__" in macros:
+            ext.extra_link_args.append(LARGE_PAGES)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             ext.extra_objects = list(pool.map(compile_backend, backends))
         self.force = True  # setuptools cannot tell that the objects have changed

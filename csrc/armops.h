@@ -34,9 +34,9 @@ typedef enum {
     AO_IDENTITY,
     AO_CLAMP,
     AO_LEAKY_RELU,
-    AO_ELU,
     AO_HARDSIGMOID,
-    AO_HARDSWISH,
+    AO_HARDSWISH, /* the last that is computed in float16 where the arrays are */
+    AO_ELU,
     AO_SIGMOID,
     AO_SILU,
     AO_TANH,

@@ -2,38 +2,59 @@
 #pragma once
 
 #include "functions.h"
+#include "runs.h"
+
+enum {
+    BUNDLE_ITEMS = BUNDLE_VECTORS * LANES,
+    BUNDLE_REALS = BUNDLE_ITEMS / REAL_LANES,
+    PARTS = REAL_LANES / LANES /* vectors of floats in one of reals */
+};
 
 INLINE realv between(realv x, float low, float high) {
     return real_clamp(x, real_splat(low), real_splat(high));
 }
 
-INLINE realv activated(ao_function kind, realv x, realv alpha, realv beta) {
-    realv zero = real_splat(0);
+INLINE bundle in_float32(ao_function kind, bundle x, float alpha) {
     switch (kind) {
-    case AO_IDENTITY: return x;
+    case AO_ELU: return if_greater(x, all(0), x, scaled(exp_less_one(clamped(x, -87, 0)), alpha));
+    case AO_SIGMOID: return at_most(sigmoid_of(x), 1);
+    case AO_SILU: return mul(x, sigmoid_of(x));
+    case AO_TANH: return tanh_of(x);
+    case AO_GELU: return gelu_of(x);
+    case AO_GELU_TANH: return gelu_tanh_of(x);
+    case AO_SOFTPLUS: return softplus_of(x);
+    case AO_ERF: return erf_of(x);
+    case AO_EXP: return exp_of(x);
+    case AO_LOG: return log_of(x);
+    case AO_SQRT: return EACH(f32_sqrt(x.at[i]));
+    case AO_ABS: return magnitude(x);
+    case AO_ROUND: return EACH(f32_round(x.at[i]));
+    default: return EACH(f32_floor(x.at[i]));
+    }
+}
+
+INLINE realv piecewise(ao_function kind, realv x, realv alpha, realv beta) {
+    switch (kind) {
     case AO_CLAMP: return real_clamp(x, alpha, beta);
-    case AO_LEAKY_RELU: return real_if_greater(x, zero, x, real_mul(x, alpha));
-    case AO_ELU:
-        return real_if_greater(x, zero, x,
-                               real_mul(alpha, IN_FLOAT32(exp_less_one, between(x, -87, 0))));
+    case AO_LEAKY_RELU: return real_if_greater(x, real_splat(0), x, real_mul(x, alpha));
     case AO_HARDSIGMOID: return between(real_mul_add(x, alpha, beta), 0, 1);
     case AO_HARDSWISH:
         return real_mul(x, between(real_mul_add(x, real_splat(1 / 6.f), real_splat(0.5f)), 0, 1));
-    case AO_SIGMOID: return real_min(IN_FLOAT32(f32_sigmoid, x), real_splat(1));
-    case AO_SILU: return real_mul(x, IN_FLOAT32(f32_sigmoid, x));
-    case AO_TANH: return IN_FLOAT32(f32_tanh, x);
-    case AO_GELU: return IN_FLOAT32(f32_gelu, x);
-    case AO_GELU_TANH: return IN_FLOAT32(f32_gelu_tanh, x);
-    case AO_SOFTPLUS: return IN_FLOAT32(f32_softplus, x);
-    case AO_ERF: return IN_FLOAT32(f32_erf, x);
-    case AO_EXP: return IN_FLOAT32(f32_exp, x);
-    case AO_LOG: return IN_FLOAT32(f32_log, x);
-    case AO_SQRT: return IN_FLOAT32(f32_sqrt, x);
-    case AO_ABS: return IN_FLOAT32(f32_abs, x);
-    case AO_ROUND: return IN_FLOAT32(f32_round, x);
-    case AO_FLOOR: return IN_FLOAT32(f32_floor, x);
+    default: return x;
     }
-    return x;
+}
+
+INLINE void activate_bundle(ao_function kind, real *to, const real *from, float alpha, float beta) {
+    realv x[BUNDLE_REALS];
+    UNROLLED (i, BUNDLE_REALS) x[i] = real_load(from + i * REAL_LANES);
+    if (kind <= AO_HARDSWISH) {
+        UNROLLED (i, BUNDLE_REALS)
+            x[i] = piecewise(kind, x[i], real_splat(alpha), real_splat(beta));
+    } else {
+        bundle y = in_float32(kind, EACH(floats_of_real(x[i / PARTS], i % PARTS)), alpha);
+        UNROLLED (i, BUNDLE_REALS) x[i] = real_of_floats(y.at + i * PARTS);
+    }
+    UNROLLED (i, BUNDLE_REALS) real_store(to + i * REAL_LANES, x[i]);
 }
 
 /* Rows of reals, `stride` bytes apart. */
@@ -42,44 +63,25 @@ typedef struct {
     ptrdiff_t stride;
 } real_rows;
 
-INLINE void activate_as(ao_function kind, const ao_activation *activation, real_rows to_rows,
-                        real_rows from_rows, size_t rows, size_t count) {
-    realv alpha = real_splat(activation->alpha), beta = real_splat(activation->beta);
-    /* Independent vectors keep the pipes full; the longer functions have registers for only two. */
-    bool is_short = kind == AO_CLAMP || kind == AO_LEAKY_RELU || kind == AO_HARDSWISH;
-    const size_t together = is_short && REAL_LANES <= 4 ? 4 : 2;
-    for (; rows--; to_rows.at += to_rows.stride, from_rows.at += from_rows.stride) {
-        real *to = (real *)to_rows.at;
-        const real *from = (const real *)from_rows.at, *end = from + count;
-        for (const real *stop = end - count % (together * REAL_LANES); from != stop;
-             to += together * REAL_LANES, from += together * REAL_LANES) {
-            realv x[4];
-            UNROLLED (i, together)
-                x[i] = activated(kind, real_load(from + i * REAL_LANES), alpha, beta);
-            UNROLLED (i, together) real_store(to + i * REAL_LANES, x[i]);
-        }
-        for (; from < end; to += REAL_LANES, from += REAL_LANES) {
-            size_t left = (size_t)(end - from);
-            realv x = left >= REAL_LANES ? real_load(from) : real_load_part(from, left);
-            x = activated(kind, x, alpha, beta);
-            left >= REAL_LANES ? real_store(to, x) : real_store_part(to, x, left);
-        }
-    }
+INLINE void activate_as(ao_function kind, ao_activation activation, real_rows to, real_rows from,
+                        size_t rows, size_t count) {
+    for (; rows; rows--, to.at += to.stride, from.at += from.stride)
+        for (size_t i = 0; i < count; i += BUNDLE_ITEMS)
+            activate_bundle(kind, (real *)to.at + i, (const real *)from.at + i, activation.alpha,
+                            activation.beta);
 }
 
-NOINLINE void activate(const ao_activation *activation, real_rows to, real_rows from, size_t rows,
-                       size_t count) {
-    if (to.stride == from.stride && to.stride == (ptrdiff_t)(count * sizeof(real)))
-        count *= rows, rows = 1;
+NOINLINE void activate_bundles(const ao_activation *activation, real_rows to, real_rows from,
+                               size_t rows, size_t count) {
 #define CASE(name)                                                                                 \
-    case name: activate_as(name, activation, to, from, rows, count); break
+    case name: activate_as(name, *activation, to, from, rows, count); break
     switch (activation->kind) {
         CASE(AO_IDENTITY);
         CASE(AO_CLAMP);
         CASE(AO_LEAKY_RELU);
-        CASE(AO_ELU);
         CASE(AO_HARDSIGMOID);
         CASE(AO_HARDSWISH);
+        CASE(AO_ELU);
         CASE(AO_SIGMOID);
         CASE(AO_SILU);
         CASE(AO_TANH);
@@ -95,6 +97,27 @@ NOINLINE void activate(const ao_activation *activation, real_rows to, real_rows 
         CASE(AO_FLOOR);
     }
 #undef CASE
+}
+
+/* What the rows have beyond whole bundles is gathered into a buffer, where it makes whole ones. */
+NOINLINE void activate(const ao_activation *activation, real_rows to, real_rows from, size_t rows,
+                       size_t count) {
+    if (to.stride == from.stride && to.stride == (ptrdiff_t)(count * sizeof(real)))
+        count *= rows, rows = 1;
+    size_t rest = count % BUNDLE_ITEMS, bytes = rest * sizeof(real), whole = count - rest;
+    if (whole) activate_bundles(activation, to, from, rows, whole);
+    if (!rest) return;
+    enum { BAND_ROWS = 32 };
+    real buffer[(BAND_ROWS + 1) * BUNDLE_ITEMS];
+    real_rows dense = {(char *)buffer, (ptrdiff_t)bytes};
+    to.at += whole * sizeof(real), from.at += whole * sizeof(real);
+    for (size_t i = 0; i < rows; i += BAND_ROWS) {
+        size_t band = min_size(BAND_ROWS, rows - i);
+        copy_runs(dense.at, dense.stride, from.at + i * from.stride, from.stride, band, bytes);
+        memset(buffer + band * rest, 0, BUNDLE_ITEMS * sizeof(real));
+        activate_bundles(activation, dense, dense, 1, band * rest);
+        copy_runs(to.at + i * to.stride, to.stride, dense.at, dense.stride, band, bytes);
+    }
 }
 
 /* Kernels clamp while their sums are in registers, and leave other activations to a pass over

@@ -154,9 +154,11 @@ INLINE ptrdiff_t counted_taps(const ao_pool *p, int axis, ptrdiff_t output) {
 }
 
 INLINE void scale_run(float *at, size_t count, float factor) {
+    f32v factors = f32_splat(factor);
     for (; count >= 4 * LANES; count -= 4 * LANES, at += 4 * LANES)
-        UNROLLED (j, 4) f32_store(at + j * LANES, scaled(f32_load(at + j * LANES), factor));
-    for (; count >= LANES; count -= LANES, at += LANES) f32_store(at, scaled(f32_load(at), factor));
+        UNROLLED (j, 4) f32_store(at + j * LANES, f32_mul(f32_load(at + j * LANES), factors));
+    for (; count >= LANES; count -= LANES, at += LANES)
+        f32_store(at, f32_mul(f32_load(at), factors));
     while (count--) *at++ *= factor;
 }
 

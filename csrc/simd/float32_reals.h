@@ -30,4 +30,5 @@ enum { REAL_LANES = LANES, REAL_TILE_DEPTH = TILE_DEPTH };
 /* For what needs float32's precision whatever a real is: sums, and functions of a vector. */
 #define f32_load_reals f32_load
 #define f32_load_reals_part f32_load_part
-#define IN_FLOAT32(function, x) function(x)
+#define floats_of_real(x, part) (x)
+#define real_of_floats(parts) (*(parts))

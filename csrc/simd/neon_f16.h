@@ -40,14 +40,16 @@ INLINE realv real_if_greater(realv a, realv b, realv yes, realv no) {
     return vbslq_f16(vcgtq_f16(a, b), yes, no);
 }
 
-INLINE f32v low_floats(realv x) { return vcvt_f32_f16(vget_low_f16(x)); }
-INLINE realv from_floats(f32v low, f32v high) { return vcvt_high_f16_f32(vcvt_f16_f32(low), high); }
+INLINE f32v floats_of_real(realv x, size_t part) {
+    return part ? vcvt_high_f32_f16(x) : vcvt_f32_f16(vget_low_f16(x));
+}
+INLINE realv real_of_floats(const f32v parts[2]) {
+    return vcvt_high_f16_f32(vcvt_f16_f32(parts[0]), parts[1]);
+}
 INLINE f32v f32_load_reals(const real *from) { return vcvt_f32_f16(vld1_f16(from)); }
 INLINE f32v f32_load_reals_part(const real *from, size_t count) {
-    return low_floats(real_load_part(from, count));
+    return floats_of_real(real_load_part(from, count), 0);
 }
-
-#define IN_FLOAT32(function, x) from_floats(function(low_floats(x)), function(vcvt_high_f32_f16(x)))
 
 /* Through the intrinsic, GCC 12 broadcasts the lane with an instruction of its own. */
 INLINE realv add_real_lane_product(realv sum, realv b, realv a, size_t lane) {
@@ -79,7 +81,7 @@ INLINE void add_real_tile_products(realv sums[][PANEL_VECTORS / 2], size_t rows,
 
 INLINE void narrow_floats(real *to, const float *from, size_t count) {
     for (; count >= 8; count -= 8, to += 8, from += 8)
-        real_store(to, from_floats(f32_load(from), f32_load(from + 4)));
+        real_store(to, real_of_floats((f32v[]){f32_load(from), f32_load(from + 4)}));
     while (count--) *to++ = (real)*from++;
 }
 
