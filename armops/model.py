@@ -1,7 +1,7 @@
 """A loaded or traced network."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,7 @@ class Model:
         self.metadata: Mapping[str, Any] = source.metadata
         threads = None if threads is None else thread_count("threads", threads)
         self._options = Options(threads, precision, may_use_winograd=True)
+        self._input_names = dict.fromkeys(info.name for info in self.inputs).keys()
         self._output_names = [info.name for info in self.outputs]
         is_fixed = all(map(_is_fixed, self.inputs))
         may_branch = any(
@@ -94,30 +95,26 @@ class Model:
 
     def run(self, feeds: Mapping[str, ArrayLike | Quantized]) -> dict[str, Array]:
         """The outputs by name, in the model's order."""
-        results = self._program.run(self._named(feeds), settings.backend)
+        is_named = type(feeds) is dict and feeds.keys() == self._input_names
+        results = is_named and self._program.repeat([*map(feeds.__getitem__, self._input_names)])
+        results = results or self._program.run(self._named(feeds))
         return dict(zip(self._output_names, results, strict=True))
 
     def __call__(self, *inputs: ArrayLike | Quantized) -> Any:
         """The one output, or a tuple of them, for inputs in the model's order."""
-        if len(inputs) != len(self.inputs):
-            names = [info.name for info in self.inputs]
-            raise TypeError(f"the model takes {len(names)} inputs, {names}, got {len(inputs)}")
-        arrays = {
-            info.name: self._checked(info, x) for info, x in zip(self.inputs, inputs, strict=True)
-        }
-        results = self._program.run(arrays, settings.backend)
+        results = self._program.repeat(inputs) or self._program.run(self._in_order(inputs))
         return results[0] if len(results) == 1 else tuple(results)
 
     def profile(self, feeds: Mapping[str, ArrayLike | Quantized]) -> list[LayerTime]:
         """Run once, timing each step."""
         times: list[LayerTime] = []
-        self._program.run(self._named(feeds), settings.backend, times)
+        self._program.run(self._named(feeds), times)
         return times
 
     def summary(self, feeds: Mapping[str, ArrayLike | Quantized]) -> Summary:
         """Run once, and count the work and memory that it took."""
         plans: list[Plan] = []
-        self._program.run(self._named(feeds), settings.backend, None, plans)
+        self._program.run(self._named(feeds), None, plans)
         steps = [step for plan in plans for step in plan.steps]
         constants = [view.buffer.array for step in steps for view in step.operands if view]
         return Summary(
@@ -127,12 +124,20 @@ class Model:
         )
 
     def _named(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
-        names = [info.name for info in self.inputs]
+        names = list(self._input_names)
         if not isinstance(feeds, Mapping):
             raise TypeError(f"run takes a dict with the inputs {names}, got {type(feeds).__name__}")
         if feeds.keys() != set(names):
             raise ValueError(f"the model's inputs are {names}, got {list(feeds)}")
-        return {info.name: self._checked(info, feeds[info.name]) for info in self.inputs}
+        return self._in_order([feeds[name] for name in names])
+
+    def _in_order(self, inputs: Sequence[Any]) -> dict[str, Array]:
+        if len(inputs) != len(self.inputs):
+            names = list(self._input_names)
+            raise TypeError(f"the model takes {len(names)} inputs, {names}, got {len(inputs)}")
+        return {
+            info.name: self._checked(info, x) for info, x in zip(self.inputs, inputs, strict=True)
+        }
 
     def _checked(self, info: TensorInfo, value: Any) -> Array:
         is_ready = type(value) is np.ndarray and value.dtype == info.dtype

@@ -7,12 +7,13 @@ that run found.
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from armops import graph
-from armops._native import Backend
+from armops._native import Backend, settings
 from armops.graph import Array, Tensor
 from armops.graph.memo import Memo
 from armops.graph.source import Instruction, Source
@@ -22,9 +23,12 @@ from armops.plan import LayerTime, Options, Plan, Workspaces, plan_graph
 from armops.shapes import Shape
 
 STAGES_KEPT = 128
+_MOST_DECIDING_BYTES = 64
 
 # A value that a stage starts from: its shape, its type, and its bytes if planning reads it.
 Signature = tuple[Shape, np.dtype[Any], bytes | None]
+
+_kind_of = attrgetter("__class__", "shape", "dtype")
 
 
 class _Pause:
@@ -66,6 +70,7 @@ class _Stage:
             read = set(in_order(outputs, lambda tensor: not tensor.is_constant))
             self.inputs = [name for name, tensor in given.items() if tensor in read]
             inputs = [given[name] for name in self.inputs]
+            self.is_random = any(not (x.inputs or x.is_constant) for x in read.difference(inputs))
             self.plan = plan_graph(inputs, outputs, backend, used if memo else None, options)
 
 
@@ -89,6 +94,36 @@ def _pause(source: Source, position: int, awaited: set[str], live: Mapping[str, 
     return pause
 
 
+class _Shortcut(NamedTuple):
+    """A model's last stage, for inputs that are sure to lead there."""
+
+    backend: Backend
+    kinds: list[tuple[type, Shape, np.dtype[Any]]]
+    deciding: list[tuple[int, bytes]]  # the inputs, such as a sample rate, that chose the stage
+    plan: Plan
+    positions: list[int]  # of the plan's inputs among the model's
+
+
+def _shortcut(
+    inputs: Mapping[str, Array], backend: Backend, stages: Sequence[_Stage]
+) -> _Shortcut | None:
+    *earlier, last = stages
+    pauses = [stage.pause for stage in earlier if stage.pause]
+    deciding = {name for stage in earlier for name in stage.inputs}
+    deciding.update(*(pause.awaited & inputs.keys() for pause in pauses))
+    if (
+        not inputs.keys() >= deciding.union(last.inputs)
+        or any(inputs[name].nbytes > _MOST_DECIDING_BYTES for name in deciding)
+        or any(stage.is_random for stage in earlier)
+        or any(pause.interruption for pause in pauses)
+    ):
+        return None
+    position = list(inputs).index
+    values = [(position(name), inputs[name].tobytes()) for name in deciding]
+    kinds = [*map(_kind_of, inputs.values())]
+    return _Shortcut(backend, kinds, values, last.plan, [*map(position, last.inputs)])
+
+
 class Program:
     """Runs a source, keeping the latest stages. They share one copy of the packed weights."""
 
@@ -99,19 +134,35 @@ class Program:
         self._workspaces = Workspaces()
         memo = Memo() if replans else None
         self._stage = lru_cache(STAGES_KEPT)(partial(_Stage, source, memo, options))
+        self._latest: _Shortcut | None = None
 
     def plan(self, signatures: Sequence[Signature], backend: Backend) -> None:
         self._stage(self._start, backend, *signatures)
 
+    def repeat(self, values: Sequence[Any]) -> list[Array] | None:
+        """Run unchecked inputs, if they are like the latest that `run` had. Small models would
+        otherwise spend much of their time in Python."""
+        if self._latest is None:
+            return None
+        backend, kinds, deciding, plan, positions = self._latest
+        try:
+            if [*map(_kind_of, values)] != kinds or backend is not settings.backend:
+                return None
+        except AttributeError:
+            return None
+        for position, content in deciding:
+            if values[position].tobytes() != content:
+                return None
+        return self._run_plan(plan, [*map(values.__getitem__, positions)], None)
+
     def run(
         self,
-        arrays: dict[str, Array],
-        backend: Backend,
+        inputs: Mapping[str, Array],
         times: list[LayerTime] | None = None,
         plans: list[Plan] | None = None,
     ) -> list[Array]:
-        """`arrays` are the inputs, of their declared types. It gathers the later values too."""
-        pause = self._start
+        """The inputs are in the model's order, and of their declared types."""
+        pause, backend, arrays, stages = self._start, settings.backend, dict(inputs), []
         while True:
             signatures = []
             for name in pause.carried:
@@ -119,20 +170,25 @@ class Program:
                 signatures.append(
                     (x.shape, x.dtype, x.tobytes() if name in pause.awaited else None)
                 )
-            stage = self._stage(pause, backend, *signatures)
+            stages.append(stage := self._stage(pause, backend, *signatures))
             if plans is not None:
                 plans.append(stage.plan)
-            inputs = [arrays[name] for name in stage.inputs]
-            try:
-                results = stage.plan.run(inputs, self._workspaces, self._threads, None, times)
-            except (IndexError, TypeError) as error:  # NumPy met a bad index, or types it lacks
-                raise ValueError(f"the model cannot run on this input: {error}") from error
+            results = self._run_plan(stage.plan, [arrays[name] for name in stage.inputs], times)
             if stage.pause is None:
+                self._latest = _shortcut(inputs, backend, stages)
                 return results
             pause = stage.pause
             arrays.update(zip(stage.outputs, results, strict=True))
             if pause.interruption is not None:
                 arrays.update(self._interrupt(pause, pause.interruption, arrays))
+
+    def _run_plan(
+        self, plan: Plan, arrays: list[Array], times: list[LayerTime] | None
+    ) -> list[Array]:
+        try:
+            return plan.run(arrays, self._workspaces, self._threads, None, times)
+        except (IndexError, TypeError) as error:  # NumPy met a bad index, or types it lacks
+            raise ValueError(f"the model cannot run on this input: {error}") from error
 
     def _interrupt(
         self, pause: _Pause, instruction: Instruction, arrays: Mapping[str, Array]
