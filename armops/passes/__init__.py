@@ -7,7 +7,7 @@ from the outputs.
 from collections.abc import Sequence
 
 from armops.graph import Tensor
-from armops.passes import folding, integers, layout, patterns, precision
+from armops.passes import folding, integers, layout, patterns, precision, resizing
 from armops.passes.rewriting import Rule, rewrite
 
 PASSES: tuple[Rule, ...] = (
@@ -16,6 +16,7 @@ PASSES: tuple[Rule, ...] = (
     integers.integer_products,
     integers.integer_results,
     folding.fold_into_weights,
+    resizing.convolve_before_enlarging,
     folding.fuse_epilogue,
     layout.choose_order,
 )

@@ -2,15 +2,18 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from armops.plan.views import ALIGNMENT, WORKSPACE, Buffer, View, round_up
 
 
-def place_buffers(operands_by_step: Sequence[Sequence[View | None]]) -> int:
+def place_buffers(
+    operands_by_step: Sequence[Sequence[View | None]], overwritable: Mapping[int, Buffer]
+) -> int:
     """Set each buffer's offset, and give the workspace's size.
 
-    The lowest gap that fits keeps the working set small, and so in cache.
+    The lowest gap that fits keeps the working set small, and so in cache. `overwritable` has, by
+    step, an input whose place its result may take.
     """
     last_use: dict[Buffer, int] = {}
     born: dict[int, list[Buffer]] = defaultdict(list)
@@ -27,10 +30,15 @@ def place_buffers(operands_by_step: Sequence[Sequence[View | None]]) -> int:
         live = [stretch for stretch in live if stretch[2] >= time]
         for buffer in buffers:
             length, start = round_up(buffer.nbytes, ALIGNMENT), 0
-            for other_start, other_end, _ in live:
-                if other_start - start >= length:
-                    break
-                start = other_end
+            x, out = overwritable.get(time), operands_by_step[time][0]
+            if x and out and out.buffer is buffer and last_use[x] == time and x not in buffers:
+                start = x.offset
+                live.remove((start, start + length, time))
+            else:
+                for other_start, other_end, _ in live:
+                    if other_start - start >= length:
+                        break
+                    start = other_end
             buffer.offset = start
             insort(live, (start, start + length, last_use[buffer]))
             size = max(size, start + length)

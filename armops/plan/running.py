@@ -14,6 +14,7 @@ from armops._native import Backend, address_of, ffi, lib, settings
 from armops.graph import Array
 from armops.plan.arena import place_buffers
 from armops.plan.builder import aligned_bytes
+from armops.plan.overwriting import overwritable
 from armops.plan.steps import Chain, HostStep, NativeSteps, Step
 from armops.plan.stretches import stretches
 from armops.plan.views import ALIGNMENT, WORKSPACE, View, round_up
@@ -70,7 +71,9 @@ class Plan:
         keep: object,
     ) -> None:
         self.steps, self.outputs, self._backend, self._keep = steps, outputs, backend, keep
-        self.arena_bytes = place_buffers([step.operands for step in steps])
+        self.arena_bytes = place_buffers(
+            [step.operands for step in steps], dict(overwritable(steps))
+        )
         scratch = [step.scratch_bytes for step in steps if not isinstance(step, HostStep)]
         self.scratch_bytes = round_up(max(scratch, default=0), ALIGNMENT)
         result_bytes = sum(prod(shape) * dtype.itemsize for shape, dtype in outputs)

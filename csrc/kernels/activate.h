@@ -122,6 +122,16 @@ NOINLINE void activate(const ao_activation *activation, real_rows to, real_rows 
 
 /* Kernels clamp while their sums are in registers, and leave other activations to a pass over
  * what they have just written. */
+typedef struct {
+    float low, high;
+    int sides; /* that can have any effect: none, the low one, or both */
+} bounds;
+
+INLINE bounds bounds_of(const ao_activation *activation) {
+    if (activation->kind != AO_CLAMP) return (bounds){-INFINITY, INFINITY, 0};
+    return (bounds){activation->alpha, activation->beta, activation->beta == INFINITY ? 1 : 2};
+}
+
 INLINE void finish_activation(const ao_activation *activation, char *at, ptrdiff_t stride,
                               size_t rows, size_t count) {
     if (activation->kind != AO_IDENTITY && activation->kind != AO_CLAMP)

@@ -138,22 +138,21 @@ INLINE size_t column_bytes(footprint f, ao_products products) {
 }
 
 /* A real sum takes its bias last, as in the GEMM. */
-INLINE void store_reals_of_pixels(const pixel_sums *sums, const pixel_run *r, size_t pixels,
-                                  size_t channel, realv low, realv high) {
-    realv bias[REAL_VECTORS];
-    UNROLLED (j, REAL_VECTORS)
-        bias[j] = real_load((const real *)r->bias + channel + j * REAL_LANES);
-    UNROLLED (i, pixels)
-        UNROLLED (j, REAL_VECTORS)
-            real_store(reals_at(r->out, r->out_stride, i, j) + channel,
-                       real_clamp(real_add(sums->reals[i][j], bias[j]), low, high));
+INLINE void store_reals_of_pixels(pixel_sums *sums, const pixel_run *r, size_t pixels,
+                                  size_t channel, bounds b) {
+    UNROLLED (j, REAL_VECTORS) {
+        realv bias = real_load((const real *)r->bias + channel + j * REAL_LANES);
+        UNROLLED (i, pixels) sums->reals[i][j] = real_add(sums->reals[i][j], bias);
+    }
+    store_clamped(r->out + channel * sizeof(real), r->out_stride, sums->reals[0], REAL_VECTORS,
+                  pixels, REAL_VECTORS, b);
 }
 
 INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size_t pixels) {
     const ao_epilogue epilogue = *r.epilogue;
-    bool clamps = epilogue.activation.kind == AO_CLAMP, is_real = products == AO_FLOAT_PRODUCTS;
-    realv low = real_splat(clamps ? epilogue.activation.alpha : -INFINITY);
-    realv high = real_splat(clamps ? epilogue.activation.beta : INFINITY);
+    bounds b = bounds_of(&epilogue.activation);
+    b.sides = 2; /* the loads set the pace, and the loop stays one block */
+    bool is_real = products == AO_FLOAT_PRODUCTS;
     for (size_t block = 0; block < r.channels; block += CHANNELS) {
         size_t channel = within(block, CHANNELS, r.channels);
         pixel_sums sums;
@@ -167,7 +166,7 @@ INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size
         add_all_taps(&sums, &r, f, products, pixels, channel);
         r.weights += f.width * column_bytes(f, products) * CHANNELS;
         if (is_real) {
-            store_reals_of_pixels(&sums, &r, pixels, channel, low, high);
+            store_reals_of_pixels(&sums, &r, pixels, channel, b);
         } else if (r.scales) {
             requantize(&epilogue, r.out + channel, r.out_stride, sums.whole[0], CHANNEL_VECTORS,
                        r.scales + channel, pixels, CHANNEL_VECTORS);

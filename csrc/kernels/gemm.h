@@ -71,6 +71,7 @@ INLINE void multiply_panel(const ao_gemm *p, const product *m, size_t rows, size
     }
     size_t out_item = p->epilogue.requantizes ? 1 : SUM_BYTES;
     s.out = m->out + column * out_item, s.out_stride = p->out_stride, s.epilogue = &p->epilogue;
+    s.bounds = bounds_of(&p->epilogue.activation);
     if (m->residual)
         s.residual = m->residual + column * SUM_BYTES, s.residual_stride = p->residual_stride;
     if (m->scales) s.scales = m->scales + column;

@@ -1,6 +1,8 @@
 /* The GEMM's inner loops: rows of a times one panel of b, a tile of registers at a time. */
 #pragma once
 
+#include "activate.h"
+
 enum { PANEL_COLUMNS = PANEL_VECTORS * LANES, HALF_PANEL_VECTORS = PANEL_VECTORS / 2 };
 
 typedef struct {
@@ -9,6 +11,7 @@ typedef struct {
     char *out;
     ptrdiff_t a_stride, start_stride, out_stride, residual_stride;
     size_t depth;
+    bounds bounds;
     /* The rest are NULL where they do not apply. */
     const char *residual;
     const ao_epilogue *epilogue;
@@ -29,6 +32,20 @@ INLINE void skip_rows(strip *s, size_t rows) {
 
 INLINE real *reals_at(const char *rows, ptrdiff_t stride, size_t row, size_t vector) {
     return (real *)(rows + row * stride) + vector * REAL_LANES;
+}
+
+/* Each of `rows` has `vectors` of sums, `pitch` apart. A bound costs as much as a product. */
+INLINE void store_clamped(char *to, ptrdiff_t stride, const realv *sums, size_t pitch, size_t rows,
+                          size_t vectors, bounds b) {
+    realv low = real_splat(b.low), high = real_splat(b.high);
+    if (b.sides == 2)
+        FOR_TILE (i, j)
+            real_store(reals_at(to, stride, i, j), real_clamp(sums[i * pitch + j], low, high));
+    else if (b.sides == 1)
+        FOR_TILE (i, j)
+            real_store(reals_at(to, stride, i, j), real_at_least(sums[i * pitch + j], low));
+    else
+        FOR_TILE (i, j) real_store(reals_at(to, stride, i, j), sums[i * pitch + j]);
 }
 
 INLINE void real_tile(const strip *s, size_t rows, size_t vectors) {
@@ -53,14 +70,8 @@ INLINE void real_tile(const strip *s, size_t rows, size_t vectors) {
         FOR_TILE (i, j)
             sums[i][j] =
                 real_add(sums[i][j], real_load(reals_at(s->residual, s->residual_stride, i, j)));
-    if (s->epilogue && s->epilogue->activation.kind == AO_CLAMP) {
-        realv low = real_splat(s->epilogue->activation.alpha);
-        realv high = real_splat(s->epilogue->activation.beta);
-        FOR_TILE (i, j)
-            real_store(reals_at(s->out, s->out_stride, i, j), real_clamp(sums[i][j], low, high));
-    } else {
-        FOR_TILE (i, j) real_store(reals_at(s->out, s->out_stride, i, j), sums[i][j]);
-    }
+    store_clamped(s->out, s->out_stride, sums[0], PANEL_COLUMNS / REAL_LANES, rows, vectors,
+                  s->bounds);
 }
 
 /* The one rule for 8-bit results: float32(sum) * scale, ties to even, the zero point, the clamp.

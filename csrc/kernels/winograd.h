@@ -108,9 +108,7 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
                 (const real *)(is_real && residual ? residual + pixel * p->residual_stride
                                                    : task->operands[5]);
         }
-    bool clamps = p->activation.kind == AO_CLAMP;
-    float low = clamps ? p->activation.alpha : -INFINITY,
-          high = clamps ? p->activation.beta : INFINITY;
+    bounds b = bounds_of(&p->activation);
     for (size_t channel = first; channel < end; channel += REAL_LANES) {
         realv down[MAX_SIDE][MAX_TILE], m[MAX_SIDE], y[MAX_TILE];
         realv bias = real_load((const real *)task->operands[3] + channel);
@@ -125,7 +123,7 @@ INLINE void transform_output(const ao_winograd *p, const ao_task *task, const ch
             if (residual)
                 UNROLLED (j, tile) y[j] = real_add(y[j], real_load(addends[i][j] + channel));
             UNROLLED (j, tile)
-                real_store(pixels[i][j] + channel, between(real_add(y[j], bias), low, high));
+                real_store(pixels[i][j] + channel, between(real_add(y[j], bias), b.low, b.high));
         }
     }
     for (size_t i = 0; i < lines; i++)

@@ -24,25 +24,30 @@ INLINE void transpose_halves(bytes16 *a, bytes16 *b) {
 
 #define FOR_EACH_WIDE_STRUCTURE(apply) FOR_EACH_WAYS(apply, 64, 2)
 
-/* The lane has to be a literal. */
+/* Through the intrinsic, GCC 12 spills one of a full tile's registers. */
 INLINE f32v add_lane_product(f32v sum, f32v b, f32v a, size_t lane) {
-    switch (lane) {
-    case 0: return vfmaq_laneq_f32(sum, b, a, 0);
-    case 1: return vfmaq_laneq_f32(sum, b, a, 1);
-    case 2: return vfmaq_laneq_f32(sum, b, a, 2);
-    default: return vfmaq_laneq_f32(sum, b, a, 3);
-    }
+#define LANE(n)                                                                                    \
+    if (lane == n) __asm__("fmla %0.4s, %1.4s, %2.s[" #n "]" : "+w"(sum) : "w"(b), "w"(a))
+    LANE(0);
+    LANE(1);
+    LANE(2);
+    LANE(3);
+#undef LANE
+    return sum;
 }
 
 INLINE void add_tile_products(f32v sums[][PANEL_VECTORS], size_t rows, size_t vectors,
                               const float *const a[], size_t k, const float *b) {
-    f32v row[TILE_ROWS];
+    f32v row[TILE_ROWS], next = vld1q_f32(b);
     UNROLLED (i, rows) row[i] = vld1q_f32(a[i] + k);
-    UNROLLED (lane, TILE_DEPTH)
-        UNROLLED (j, vectors) {
-            f32v weights = vld1q_f32(b + (lane * PANEL_VECTORS + j) * LANES);
-            UNROLLED (i, rows) sums[i][j] = add_lane_product(sums[i][j], weights, row[i], lane);
-        }
+    /* Each load is a step ahead of its use, or an in-order core would wait for it. */
+    UNROLLED (step, TILE_DEPTH * vectors) {
+        size_t lane = step / vectors, j = step % vectors, ahead = step + 1;
+        f32v weights = next;
+        if (ahead < TILE_DEPTH * vectors)
+            next = vld1q_f32(b + (ahead / vectors * PANEL_VECTORS + ahead % vectors) * LANES);
+        UNROLLED (i, rows) sums[i][j] = add_lane_product(sums[i][j], weights, row[i], lane);
+    }
 }
 
 typedef struct {

@@ -54,6 +54,7 @@ INLINE f32v f32_floor(f32v x) { return _mm256_floor_ps(x); }
 INLINE f32v nan_lanes(f32v x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
 INLINE f32v f32_max(f32v a, f32v b) { return _mm256_or_ps(_mm256_max_ps(a, b), nan_lanes(a)); }
 INLINE f32v f32_min(f32v a, f32v b) { return _mm256_or_ps(_mm256_min_ps(a, b), nan_lanes(a)); }
+INLINE f32v f32_at_least(f32v x, f32v low) { return _mm256_max_ps(low, x); }
 INLINE f32v f32_clamp(f32v x, f32v low, f32v high) {
     return _mm256_min_ps(high, _mm256_max_ps(low, x));
 }

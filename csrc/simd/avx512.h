@@ -49,6 +49,7 @@ INLINE f32v f32_floor(f32v x) { return _mm512_floor_ps(x); }
 INLINE __mmask16 numbers(f32v x) { return _mm512_cmp_ps_mask(x, x, _CMP_ORD_Q); }
 INLINE f32v f32_max(f32v a, f32v b) { return _mm512_mask_max_ps(a, numbers(a), a, b); }
 INLINE f32v f32_min(f32v a, f32v b) { return _mm512_mask_min_ps(a, numbers(a), a, b); }
+INLINE f32v f32_at_least(f32v x, f32v low) { return _mm512_max_ps(low, x); }
 INLINE f32v f32_clamp(f32v x, f32v low, f32v high) {
     return _mm512_min_ps(high, _mm512_max_ps(low, x));
 }

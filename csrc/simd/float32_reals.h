@@ -23,6 +23,7 @@ enum { REAL_LANES = LANES, REAL_TILE_DEPTH = TILE_DEPTH };
 #define real_mul_add f32_mul_add
 #define real_max f32_max
 #define real_min f32_min
+#define real_at_least f32_at_least
 #define real_clamp f32_clamp
 #define real_if_greater f32_if_greater
 #define add_real_tile_products add_tile_products

@@ -49,6 +49,7 @@ INLINE f32v f32_quick_div(f32v a, f32v b) {
 INLINE f32v f32_abs(f32v x) { return vabsq_f32(x); }
 INLINE f32v f32_max(f32v a, f32v b) { return vmaxq_f32(a, b); }
 INLINE f32v f32_min(f32v a, f32v b) { return vminq_f32(a, b); }
+INLINE f32v f32_at_least(f32v x, f32v low) { return vmaxq_f32(x, low); }
 INLINE f32v f32_clamp(f32v x, f32v low, f32v high) { return vminq_f32(vmaxq_f32(x, low), high); }
 INLINE f32v f32_if_greater(f32v a, f32v b, f32v yes, f32v no) {
     return vbslq_f32(vcgtq_f32(a, b), yes, no);

@@ -33,6 +33,7 @@ INLINE realv real_div(realv a, realv b) { return vdivq_f16(a, b); }
 INLINE realv real_mul_add(realv a, realv b, realv c) { return vfmaq_f16(c, a, b); }
 INLINE realv real_max(realv a, realv b) { return vmaxq_f16(a, b); }
 INLINE realv real_min(realv a, realv b) { return vminq_f16(a, b); }
+INLINE realv real_at_least(realv x, realv low) { return vmaxq_f16(x, low); }
 INLINE realv real_clamp(realv x, realv low, realv high) {
     return vminq_f16(vmaxq_f16(x, low), high);
 }

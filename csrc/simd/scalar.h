@@ -48,8 +48,9 @@ INLINE f32v f32_floor(f32v x) { return floorf(x); }
 INLINE f32v f32_max(f32v a, f32v b) { return a > b || a != a ? a : b; }
 INLINE f32v f32_min(f32v a, f32v b) { return a < b || a != a ? a : b; }
 /* NaN in x gives NaN. */
+INLINE f32v f32_at_least(f32v x, f32v low) { return x < low ? low : x; }
 INLINE f32v f32_clamp(f32v x, f32v low, f32v high) {
-    x = x < low ? low : x;
+    x = f32_at_least(x, low);
     return x > high ? high : x;
 }
 INLINE f32v f32_if_greater(f32v a, f32v b, f32v yes, f32v no) { return a > b ? yes : no; }

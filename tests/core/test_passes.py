@@ -12,7 +12,7 @@ from armops import graph, passes, shapes
 from armops._native import settings
 from armops.graph import Activation
 from armops.graph.tensor import in_order
-from armops.passes import folding, integers, layout, patterns
+from armops.passes import folding, integers, layout, patterns, resizing
 from armops.plan import Workspaces, plan_graph
 from armops.quantization import Quantization
 
@@ -31,7 +31,7 @@ def window(x, kernel, padding=0):
 
 
 def conv(x, kernel=3, padding=1, store=lambda weight: weight, bias=True):
-    weight = store(graph.constant(noise(8, 8, kernel, kernel) / (3 * kernel)))
+    weight = store(graph.constant(noise(8, x.shape[1], kernel, kernel) / (3 * kernel)))
     offsets = graph.constant(noise(8)) if bias else None
     return graph.conv(x, weight, offsets, window(x, kernel, padding))
 
@@ -69,6 +69,13 @@ def first(x):
 
 def cube(x):
     return graph.sliced(x, {2: slice(8), 3: slice(8)})
+
+
+def enlarged(x, linear=True, times=2, axes=(2, 3)):
+    wide = graph.concat([x, apply(x, "tanh")], 1)
+    sizes = {axis: wide.shape[axis] for axis in axes}
+    positions = {a: np.arange(int(n * times)) / times for a, n in sizes.items()}
+    return graph.resample(wide, positions, linear)
 
 
 def also(x, function):
@@ -150,6 +157,19 @@ CASES = {
             "constant first": lambda x: graph.subtract(PER_CHANNEL, conv(x)),
             "infinite scale": lambda x: graph.multiply(conv(x), math.inf),
             "read twice": lambda x: also(conv(x), lambda y: graph.multiply(y, 2)),
+        },
+    ),
+    resizing.convolve_before_enlarging: Cases(
+        {
+            "bilinear": lambda x: apply(conv(enlarged(x), 1, 0), "clamp", 0, 6),
+            "nearest": lambda x: conv(enlarged(x, linear=False, times=3), 1, 0),
+        },
+        {
+            "3x3": lambda x: conv(enlarged(x)),
+            "padded": lambda x: conv(enlarged(x), 1, 1),
+            "shrunk": lambda x: conv(enlarged(x, times=0.5), 1, 0),
+            "channels resized": lambda x: conv(enlarged(x, axes=(1, 2)), 1, 0),
+            "read twice": lambda x: also(enlarged(x), lambda y: conv(y, 1, 0)),
         },
     ),
     folding.fuse_epilogue: Cases(

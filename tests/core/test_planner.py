@@ -2,12 +2,13 @@
 
 import gc
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.checks import assert_matches, relative
+from support.checks import as_tuple, assert_matches, relative
 
 import armops
 from armops import stages
@@ -63,7 +64,7 @@ def test_buffers_that_live_together_lie_apart(lives):
         spans[view.buffer] = range(min(times), max(times) + 1)
         for time in times:
             steps[time].append(view)
-    total = place_buffers(steps)
+    total = place_buffers(steps, {})
     assert all(buffer.offset % ALIGNMENT == 0 for buffer in spans)
     for time in range(10):
         live = sorted((x.offset, x.offset + x.nbytes) for x in spans if time in spans[x])
@@ -74,6 +75,20 @@ def test_buffers_that_live_together_lie_apart(lives):
 def test_depth_needs_no_more_working_memory():
     shallow, deeper = (deep(layers).summary({"x": X}).working_bytes for layers in (4, 20))
     assert deeper == shallow
+
+
+def test_a_result_takes_the_place_of_an_input_that_is_not_read_again():
+    def function(x, rereads):
+        y = conv(x)
+        z = armops.multiply(y, x)
+        return (conv(z), armops.max_pool2d(y, 12, channels_last=True))[: 1 + rereads]
+
+    sizes = []
+    for rereads in (False, True):
+        model = armops.trace(partial(function, rereads=rereads), X)
+        sizes.append(model.summary({"x": X}).working_bytes)
+        assert_matches(as_tuple(model(X)), function(X, rereads), 1e-4)
+    assert sizes[1] - sizes[0] >= X.nbytes
 
 
 def test_an_inference_is_one_call_in_the_same_workspace(monkeypatch):
