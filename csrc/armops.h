@@ -16,6 +16,7 @@
 #define AO_MAX_THREADS 256
 #define AO_MAX_LINKS 8
 #define AO_INT8_DEPTH_STEP 8
+#define AO_ARG_MAX_LENGTH 256
 #define AO_IMAGE_BLOCK 256
 #define AO_SUM_OFFSET 1262485504
 
@@ -99,6 +100,7 @@ typedef enum {
     AO_MAP_BYTES,
     AO_ELEMENTWISE,
     AO_REDUCE,
+    AO_ARG_MAX,
     AO_IM2COL,
     AO_GEMM,
     AO_DEPTHWISE,
@@ -152,6 +154,14 @@ typedef struct {
     size_t length, inner;
     float divisor;
 } ao_reduce;
+
+/* Operands: out, of int32 or int64, and in (rows, length), with a length of AO_ARG_MAX_LENGTH at
+ * most. */
+typedef struct {
+    ao_type type;
+    size_t length;
+    bool is_wide;
+} ao_arg_max;
 
 /* Operands: out, in. A row is one output pixel's patch, in the order (kz, ky, kx, channel). */
 typedef struct {

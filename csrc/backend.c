@@ -20,6 +20,7 @@
 #include "kernels/winograd.h"
 
 #if !IS_FLOAT16
+#include "kernels/arg_max.h"
 #include "kernels/copy.h"
 #include "kernels/image.h"
 #include "kernels/pool_indices.h"
@@ -48,6 +49,7 @@ const ao_backend JOIN(ao_backend_, BACKEND) = {
     .kernels[AO_WINOGRAD] = winograd_kernel,
     .kernels[AO_POOL] = pool_kernel,
 #if !IS_FLOAT16
+    .kernels[AO_ARG_MAX] = arg_max_kernel,
     .kernels[AO_COPY] = copy_kernel,
     .kernels[AO_MAP_BYTES] = map_bytes_kernel,
     .kernels[AO_POOL_INDICES] = pool_indices_kernel,

@@ -98,7 +98,7 @@ INLINE void requantize(const ao_epilogue *epilogue, char *to, ptrdiff_t stride, 
 
 /* The bias already holds the terms for a's zero point, which depend on the column alone. */
 INLINE void int8_tile(const strip *s, size_t rows, size_t vectors, bool paired) {
-    i32v sums[INT8_TILE_ROWS][PANEL_VECTORS] = {0};
+    i32v sums[INT8_TILE_ROWS][PANEL_VECTORS];
     const int8_t *a[INT8_TILE_ROWS], *b = (const int8_t *)s->b;
     UNROLLED (i, rows) a[i] = (const int8_t *)(s->a + i * s->a_stride);
     FOR_TILE (i, j)

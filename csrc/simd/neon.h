@@ -35,7 +35,8 @@ INLINE void add_int8_tile_products(i32v sums[][PANEL_VECTORS], size_t rows, size
             UNROLLED (j, (vectors + 1) / 2) {
                 const int8_t *weights = b + 2 * half * pair_bytes + 16 * j;
                 int8x16_t w0 = vld1q_s8(weights), w1 = vld1q_s8(weights + pair_bytes);
-                i32v *low = &sums[i][2 * j], *high = low + 1;
+                i32v unused = i32_splat(0); /* half of an ARMv7 panel is one vector */
+                i32v *low = &sums[i][2 * j], *high = vectors > 1 ? low + 1 : &unused;
                 int16x8_t low0 = vmull_s8(vget_low_s8(x0), vget_low_s8(w0));
                 int16x8_t high0 = vmull_high_s8(x0, w0);
                 if (paired) {
