@@ -74,7 +74,7 @@ class BuildWithBackends(build_ext):
     def predefined_macros(self) -> list[str]:
         """Ask the compiler, since `uname` describes the kernel and not this Python."""
         command = [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+        return subprocess.check_output(command, text=True).split()
 
 
 ffi = FFI()

@@ -30,6 +30,12 @@ class Backend:
         self.has_dot_product: bool = self.table.has_dot_product
         self.pairs_products: bool = self.table.pairs_products
 
+    def for_channels(self, count: int) -> "Backend":
+        """This back end or, if its vectors are too long for so few channels, the next best."""
+        if count >= self.channel_block or self.channel_block == SCALAR.channel_block:
+            return self
+        return next(x for x in _BACKENDS.values() if x.channel_block < self.channel_block)
+
 
 def _usable_backends() -> dict[str, Backend]:
     found: list[Backend] = []

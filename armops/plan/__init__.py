@@ -32,4 +32,4 @@ def plan_graph(
     steps = lower(inputs, optimized, backend, options.may_use_winograd)
     fused = fuse(steps, options.threads or settings.threads)
     results = [(tensor.shape, tensor.dtype) for tensor in outputs]
-    return Plan(fused, [tensor.dtype for tensor in inputs], results, backend, keep)
+    return Plan(fused, [tensor.dtype for tensor in inputs], results, keep)

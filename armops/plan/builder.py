@@ -33,6 +33,14 @@ class Builder:
         self.steps: list[Step | HostStep] = []
         self.label = ""
 
+    def on(self, backend: Backend) -> "Builder":
+        """Adds to the same steps, but for another back end."""
+        if backend is self.backend:
+            return self
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), backend=backend)
+        return other
+
     def allocate(self, shape: Shape, dtype: DTypeLike, order: Shape | None = None) -> View:
         dtype = np.dtype(dtype)
         return View.dense(self._buffer(prod(shape) * dtype.itemsize), shape, dtype, order)
@@ -54,7 +62,7 @@ class Builder:
         lines: Lines | None = None,
     ) -> None:
         if grid.rows and grid.columns:
-            described = self.label, multiply_adds, lines
+            described = self.label, multiply_adds, lines, self.backend
             self._add(Step(kernel, parameters, operands, grid, scratch_bytes, *described))
 
     def run_numpy(
@@ -84,7 +92,7 @@ class _ImmediateBuilder(Builder):
 
     def _add(self, step: Step | HostStep) -> None:
         assert isinstance(step, Step)
-        native, scratch = NativeSteps(self.backend, [step]), np.empty(step.scratch_bytes, np.uint8)
+        native, scratch = NativeSteps([step]), np.empty(step.scratch_bytes, np.uint8)
         lib.ao_run(native.plan, [ffi.from_buffer(scratch)], 1)
 
     def prepare(self, function: Callable[..., View], source: View, *options: Any) -> View:

@@ -24,6 +24,7 @@ def convolve(
 ) -> None:
     """Channels-last, into an `out` that has a `row_stride`. Pads may be negative."""
     groups, outputs, *_, inputs = layer.weight.shape
+    builder = builder.on(builder.backend.for_channels(groups * outputs))
     if groups > 1 and inputs == 1:
         assert residual is None
         depthwise(builder, out, x, layer, window)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armops._native import Backend, address_of, ffi, lib, settings
+from armops._native import address_of, ffi, lib, settings
 from armops.graph import Array
 from armops.plan.arena import place_buffers
 from armops.plan.builder import aligned_bytes
@@ -67,10 +67,9 @@ class Plan:
         steps: Sequence[Step | Chain | HostStep],
         inputs: Sequence[np.dtype[Any]],
         outputs: Sequence[tuple[Shape, np.dtype[Any]]],
-        backend: Backend,
         keep: object,
     ) -> None:
-        self.steps, self.outputs, self._backend, self._keep = steps, outputs, backend, keep
+        self.steps, self.outputs, self._keep = steps, outputs, keep
         self.arena_bytes = place_buffers(
             [step.operands for step in steps], dict(overwritable(steps))
         )
@@ -85,10 +84,7 @@ class Plan:
 
     def _callable(self, steps: Sequence[Step | Chain | HostStep]) -> list[NativeSteps | HostStep]:
         scratch = self.arena_bytes, self.scratch_bytes
-        return [
-            x if isinstance(x, HostStep) else NativeSteps(self._backend, x, scratch)
-            for x in stretches(steps)
-        ]
+        return [x if isinstance(x, HostStep) else NativeSteps(x, scratch) for x in stretches(steps)]
 
     def working_bytes(self, threads: int) -> int:
         return self.arena_bytes + threads * self.scratch_bytes

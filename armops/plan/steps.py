@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from armops._native import SCALAR, Backend, ffi, lib
+from armops._native import Backend, ffi, lib
 from armops.graph import Array
 from armops.graph.tensor import HALF
 from armops.plan.views import View
@@ -11,8 +11,6 @@ from armops.shapes import Window, extent
 
 # A share of work must outlast the handing over, which takes a few microseconds.
 _LEAST_CYCLES_SHARED = 30_000
-# Past this, 8-bit arithmetic may pass through denormals, which 32-bit NEON takes for zero.
-_LEAST_SCALE = 2.0**-63
 _ON_REALS = ("elementwise", "reduce", "gemm", "depthwise", "winograd", "pool")
 _STRUCTURES = {"pool_indices": "pool"}
 
@@ -58,6 +56,7 @@ class Step(NamedTuple):
     label: str
     multiply_adds: int
     lines: Lines | None  # if it can be part of a chain
+    backend: Backend
 
 
 class Link(NamedTuple):
@@ -112,10 +111,7 @@ def constant_named(name: str) -> int:
 class NativeSteps:
     """Steps whose buffers all have their places."""
 
-    def __init__(
-        self, backend: Backend, steps: Sequence[Step | Chain], scratch: tuple[int, int] = (0, 0)
-    ) -> None:
-        self._backend = backend
+    def __init__(self, steps: Sequence[Step | Chain], scratch: tuple[int, int] = (0, 0)) -> None:
         self._parameters: list[Any] = []  # C holds only their addresses
         fields = [self._step(s) if isinstance(s, Step) else self._chain(s) for s in steps]
         self._fields = self._new("ao_step[]", fields), len(steps), *scratch
@@ -137,16 +133,9 @@ class NativeSteps:
             (0, 0) if view is None else (view.buffer.slot, view.buffer.offset + view.offset)
             for view in step.operands
         ]
-        kernel = constant_named(step.kernel)
-        return self._table(step), kernel, parameters, places, *_grid_fields(step.grid)
-
-    def _table(self, step: Step) -> Any:
-        if step.kernel in _ON_REALS and any(x and x.dtype == HALF for x in step.operands[:2]):
-            return self._backend.float16_table
-        for _, scale, _ in step.parameters.get("formats", ()):
-            if not _LEAST_SCALE <= scale <= 1 / _LEAST_SCALE:
-                return SCALAR.table
-        return self._backend.table
+        is_half = step.kernel in _ON_REALS and any(x and x.dtype == HALF for x in step.operands[:2])
+        table = step.backend.float16_table if is_half else step.backend.table
+        return table, constant_named(step.kernel), parameters, places, *_grid_fields(step.grid)
 
     def _chain(self, chain: Chain) -> tuple[Any, ...]:
         links, input_ring = [], 0
@@ -158,7 +147,7 @@ class NativeSteps:
             window.ring_lines, input_ring = input_ring, ring[0]
             links.append((fields, *step.lines, has_window, band, *ring))
         parameters = self._new("ao_chain *", (len(links), self._new("ao_link[]", links)))
-        return self._backend.table, lib.AO_CHAIN, parameters, [], *_grid_fields(chain.grid)
+        return ffi.NULL, lib.AO_CHAIN, parameters, [], *_grid_fields(chain.grid)
 
 
 def _grid_fields(grid: Grid) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ from armops.shapes import Window
 _POINTS = {2: (0, 1, -1), 4: (0, sqrt(0.5), -sqrt(0.5), sqrt(2), -sqrt(2))}  # and infinity
 
 # In the time of one multiply-add, about the same on the A72 and the A76.
-_FETCH_COST = 5  # of one weight from memory
+_FETCH_COST = 6  # of one weight from memory: 5 on one core, and cores share the bandwidth
 _TRANSFORM_COST = 11  # of one point of one channel
 
 

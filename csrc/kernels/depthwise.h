@@ -226,35 +226,49 @@ static run_function *const RUNS[] = {convolve_floats, convolve_wide, convolve_pa
 static run_function *const RUNS[] = {convolve_floats, convolve_wide};
 #endif
 
-/* Points `count` entries, `apart` apart, at columns start, start + step, ... of a line. */
-INLINE void point_at_columns(const ao_window *w, const char **entry, size_t apart, const char *line,
-                             const char *padding, ptrdiff_t start, ptrdiff_t step,
-                             ptrdiff_t count) {
-    span real = line ? steps_inside(start, step, count, 0, w->input[X]) : (span){0, 0};
-    ptrdiff_t i = 0, stride = step * w->pixel_stride;
-    for (; i < real.begin; i++, entry += apart) *entry = padding;
-    ptrdiff_t offset = i < real.end ? (start + i * step) * w->pixel_stride : 0;
-#pragma GCC unroll 2
-    for (; i < real.end; i++, entry += apart, offset += stride) *entry = line + offset;
-    for (; i < count; i++, entry += apart) *entry = padding;
+/* Columns start, start + step, ... of a line, of which those in `real` are not padding. */
+typedef struct {
+    ptrdiff_t count, offset, stride; /* the last two in bytes, from the first real one on */
+    span real;
+} column_run;
+
+INLINE column_run columns_from(const ao_window *w, ptrdiff_t start, ptrdiff_t step,
+                               ptrdiff_t count) {
+    span real = steps_inside(start, step, count, 0, w->input[X]);
+    ptrdiff_t first = real.begin < real.end ? start + real.begin * step : 0;
+    return (column_run){count, first * w->pixel_stride, step * w->pixel_stride, real};
+}
+
+/* Points entries that are `apart` apart at the columns, for each line under the kernel. */
+INLINE void point_at_columns(const ao_window *w, const char **table, size_t apart, column_run c,
+                             const segment *s, const char *input, const char *padding) {
+    for (ptrdiff_t kz = 0; kz < w->kernel[Z]; kz++)
+        for (ptrdiff_t ky = 0; ky < w->kernel[Y]; ky++) {
+            const char *line = input_line(w, input, s, kz, ky), **entry = table++;
+            uintptr_t at = (uintptr_t)(line ? line + c.offset : padding);
+            ptrdiff_t i = 0, stride = line ? c.stride : 0;
+            for (; i < c.real.begin; i++, entry += apart) *entry = padding;
+            for (; i < c.real.end; i++, entry += apart, at += stride) *entry = (const char *)at;
+            for (; i < c.count; i++, entry += apart) *entry = padding;
+        }
 }
 
 /* For s->count pixels that are `apart` apart. */
-static footprint fill_table(const ao_window *w, const char **table, const segment *s,
-                            ptrdiff_t apart, const char *input, const char *padding) {
+static footprint fill_table(const ao_window *restrict w, const char **restrict table,
+                            const segment *restrict s, ptrdiff_t apart, const char *input,
+                            const char *padding) {
     footprint f = {.lines = (size_t)(w->kernel[Z] * w->kernel[Y]), .width = (size_t)w->kernel[X]};
     bool shares = w->dilation[X] == apart && w->stride[X] <= w->kernel[X];
     f.step = f.lines * (shares ? (size_t)w->stride[X] : f.width);
-    for (ptrdiff_t kz = 0; kz < w->kernel[Z]; kz++)
-        for (ptrdiff_t ky = 0; ky < w->kernel[Y]; ky++, table++) {
-            const char *line = input_line(w, input, s, kz, ky);
-            if (shares)
-                point_at_columns(w, table, f.lines, line, padding, tap_position(w, X, s->at[X], 0),
-                                 apart, (s->count - 1) * w->stride[X] + w->kernel[X]);
-            for (ptrdiff_t kx = 0; !shares && kx < w->kernel[X]; kx++)
-                point_at_columns(w, table + kx * f.lines, f.step, line, padding,
-                                 tap_position(w, X, s->at[X], kx), w->stride[X], s->count);
-        }
+    if (shares) {
+        ptrdiff_t count = (s->count - 1) * w->stride[X] + w->kernel[X];
+        column_run c = columns_from(w, tap_position(w, X, s->at[X], 0), apart, count);
+        point_at_columns(w, table, f.lines, c, s, input, padding);
+    }
+    for (ptrdiff_t kx = 0; !shares && kx < w->kernel[X]; kx++) {
+        column_run c = columns_from(w, tap_position(w, X, s->at[X], kx), w->stride[X], s->count);
+        point_at_columns(w, table + kx * f.lines, f.step, c, s, input, padding);
+    }
     return f;
 }
 
