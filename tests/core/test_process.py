@@ -1,46 +1,15 @@
 """What armops does to its process: imports, the environment, and the pool of threads."""
 
 import os
-import subprocess
 import sys
-import textwrap
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 from support.checks import assert_matches, threads
+from support.processes import in_fresh_process, linux_only
 
 import armops
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-
-PRELUDE = """
-import os, time
-import numpy as np
-import armops
-
-def tasks():
-    return set(os.listdir("/proc/self/task"))
-
-def large_job():
-    ones = np.ones((160, 160), np.float32)
-    assert (armops.matmul(ones, ones) == 160).all()
-
-at_first = tasks()
-"""
-
-
-def in_fresh_process(code, prelude=PRELUDE, **environment):
-    """The words that it prints. It imports the armops that is under test."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("ARMOPS_")}
-    home = Path(armops.__path__[0]).parent
-    command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
-    done = subprocess.run(
-        command, cwd=home, env=inherited | environment, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
 
 
 def test_importing_and_computing_need_only_numpy_and_cffi():

@@ -65,17 +65,20 @@ def _assert_close(got, wanted, within, context):
         )
 
 
-def _describe(argument):
+def describe(argument):
     if isinstance(argument, armops.Quantized):
-        return f"Quantized({_describe(argument.values)}, {argument.scale}, {argument.zero_point})"
+        parameters = argument.scale, argument.zero_point, argument.axis
+        return f"Quantized({describe(argument.values)}, {', '.join(map(str, parameters))})"
     if isinstance(argument, np.ndarray):
         return f"{argument.dtype}{list(argument.shape)}"
-    return str(list(map(_describe, argument))) if isinstance(argument, list) else repr(argument)
+    if isinstance(argument, list):
+        return f"[{', '.join(map(describe, argument))}]"
+    return repr(argument)
 
 
 def verify(operator, arguments, expected, within=0, **options):
     """On every back end, thread count and guard page. Integer results must all be identical."""
-    call = f"{getattr(operator, '__name__', operator)}({', '.join(map(_describe, arguments))})"
+    call = f"{getattr(operator, '__name__', operator)}({', '.join(map(describe, arguments))})"
     first = None
     for edge, count, into in _RUNS:
         placed = each_array(arguments, lambda array, edge=edge: guarded(array, edge))

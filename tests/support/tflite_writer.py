@@ -89,7 +89,17 @@ class Graph:
     operators: list
 
 
-def write(*graphs, signatures=None, metadata=None):
+def write(*graphs, **more):
+    return serialize(model_table(*graphs, **more))
+
+
+def serialize(model):
+    builder = flatbuffers.Builder()
+    builder.Finish(model.write(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def model_table(*graphs, signatures=None, metadata=None):
     """`signatures` maps a key to (graph number, {name: input}, {name: output})."""
     buffers, codes, numberings = [Table("Buffer")], {}, []
 
@@ -132,7 +142,7 @@ def write(*graphs, signatures=None, metadata=None):
         ]
 
     subgraphs = list(map(subgraph, graphs))
-    model = Table(
+    return Table(
         "Model",
         version=3,
         subgraphs=subgraphs,
@@ -150,9 +160,6 @@ def write(*graphs, signatures=None, metadata=None):
         ],
         buffers=buffers,
     )
-    builder = flatbuffers.Builder()
-    builder.Finish(model.write(builder), b"TFL3")
-    return bytes(builder.Output())
 
 
 def _option_fields(given):
