@@ -42,7 +42,10 @@ def per_axis(name: str, value: Any, rank: int, minimum: int) -> tuple[int, ...]:
 def real(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} must be within the range of a float") from None
 
 
 def flag(name: str, value: Any) -> bool:

@@ -163,9 +163,18 @@ def _fill_border(builder: Builder, pixels: View, covered: list[range], recipe: _
                 copy(builder, pixels.take(axis, side), stored)
 
 
+def _require_range(recipe: _Recipe) -> None:
+    for mean, std, fill in zip(recipe.mean, recipe.std, recipe.fill, strict=True):
+        if (max(255, abs(fill)) + abs(mean)) / abs(std) > float(np.finfo(FLOAT).max):
+            raise ValueError(
+                f"mean, std and fill must keep pixels within float32, got {mean}, {std} and {fill}"
+            )
+
+
 @lru_cache(16)
 def _plan(shape: Shape, strides: Shape, recipe: _Recipe, backend: Backend) -> Plan:
     """The plan's input is the frame's bytes, from the lowest address that it touches."""
+    _require_range(recipe)
     (height, width), count = recipe.size, len(recipe.mean)
     where = placement(shape[:2], recipe.size, recipe.fit)
     rows = _samples(shape[0], height, where.scale_y, where.top, strides[0])
@@ -266,6 +275,12 @@ def prepare(
     return plan.run([_span(pixels)], _workspaces)[0]
 
 
+def _saturated(real: Array, dtype: np.dtype[Any]) -> Array:
+    limits = np.iinfo(dtype)
+    highest = np.floor(np.nextafter(float(limits.max + 1), 0))  # float64 may not hold the maximum
+    return np.asarray(np.rint(real, dtype=np.float64).clip(limits.min, highest), dtype)
+
+
 def to_input(frame: ArrayLike, info: TensorInfo, **options: Any) -> Array:
     """`prepare`, with the size, layout and type of one of a model's `inputs`.
 
@@ -273,6 +288,10 @@ def to_input(frame: ArrayLike, info: TensorInfo, **options: Any) -> Array:
     model expects. Given a `mean` or `std`, the result goes through the input's quantization
     instead. Where the model's size can vary, it is the frame's unless `size` is given.
     """
+    if not isinstance(info, TensorInfo):
+        raise TypeError(f"info must be one of a model's inputs, got {type(info).__name__}")
+    if info.dtype.kind not in "iuf":
+        raise TypeError(f"input {info.name!r} is not a picture: it has dtype {info.dtype}")
     shape = info.shape or ()
     if len(shape) not in (3, 4) or not {shape[-1], shape[-3]} & {1, 3}:
         raise ValueError(
@@ -291,5 +310,5 @@ def to_input(frame: ArrayLike, info: TensorInfo, **options: Any) -> Array:
         options.setdefault("quantization", info.quantization if is_normalised else raw)
     batch = prepare(frame, size, **options)
     if info.dtype.kind in "iu" and "dtype" not in options:  # MoveNet takes its pixels as int32
-        batch = np.rint(batch).astype(info.dtype)
+        batch = _saturated(batch, info.dtype)
     return batch if len(shape) == 4 else batch.reshape(batch.shape[1:])

@@ -61,7 +61,8 @@ def transpose1xw_shape(shape: Sizes, width: int = 16) -> Shape:
 
 def transpose1xw_itemsize_shape(shape: Sizes, itemsize: int) -> Shape:
     """`transpose1xw_shape` at the default width: as many items as fill 16 bytes."""
-    if VECTOR_BYTES % check.integer("itemsize", itemsize, 1):
+    itemsize = check.integer("itemsize", itemsize, 1)
+    if VECTOR_BYTES % itemsize:
         raise ValueError(f"itemsize must be 1, 2, 4, 8 or 16, got {itemsize}")
     return transpose1xw_shape(shape, VECTOR_BYTES // itemsize)
 
@@ -98,8 +99,9 @@ def matmul_shape(a: Sizes, b: Sizes) -> Shape:
     return (*broadcast_shape(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:])
 
 
-def broadcast_shape(a: Shape, b: Shape) -> Shape:
+def broadcast_shape(a: Sizes, b: Sizes) -> Shape:
     """The shape of an elementwise result."""
+    a, b = _shape("a", a, 0), _shape("b", b, 0)
     if a == b:
         return a
     pairs = list(zip((1,) * (len(b) - len(a)) + a, (1,) * (len(a) - len(b)) + b, strict=True))
@@ -286,7 +288,7 @@ def _match_channels(channels: int, expected: int, weight: Shape, groups: int) ->
 def conv_output_channels(channels: int, weight_shape: Sizes, groups: int = 1) -> int:
     """The channels that weights (Cout, Cin / groups, *kernel) make from `channels`."""
     weight = _weight(weight_shape, groups)
-    _match_channels(channels, weight[1] * groups, weight, groups)
+    _match_channels(channels, weight[1] * int(groups), weight, groups)
     return weight[0]
 
 
@@ -378,8 +380,9 @@ def pool_shape(
     channels_last: bool = False,
 ) -> Shape:
     """The result of a pool over `rank` axes: by default, as many as `kernel_size` has."""
-    rank = rank or max(len(check.integers("kernel_size", kernel_size)), 1)
-    batch, channels, sizes = split_axes(input_shape, rank, channels_last)
+    if rank is None:
+        rank = max(len(check.integers("kernel_size", kernel_size)), 1)
+    batch, channels, sizes = split_axes(input_shape, check.integer("rank", rank, 1), channels_last)
     walk = pool_window(sizes, kernel_size, stride, padding, dilation, ceil_mode)
     return join_axes(batch, channels, walk.output, channels_last)
 

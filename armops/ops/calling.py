@@ -1,5 +1,6 @@
 """Runs an operator's definition on arrays: plan once for each signature, then one call into C."""
 
+import math
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ Definition: TypeAlias = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PLANS_KEPT = 256
+_OVERFLOWING = 2.0**128 - 2.0**103  # the least number that float32 rounds to infinity
 _NO_OPTIONS = pickle.dumps(())
 _workspaces = Workspaces(keep_bytes=1 << 24)
 
@@ -131,7 +133,11 @@ def split(value: Any) -> tuple[NDArray[Any], Quantization | None]:
     """Any operand as an array and its quantization. A Python number is float32."""
     if isinstance(value, Quantized):
         return value._values, value._quantization
-    return as_array(value, np.float32 if isinstance(value, int | float) else None), None
+    if not isinstance(value, int | float):
+        return as_array(value), None
+    if _OVERFLOWING <= abs(value) < math.inf:
+        raise ValueError(f"a number must be within float32's range, got {value!r}")
+    return as_array(value, np.float32), None
 
 
 def frozen(value: Any) -> Operand | None:
