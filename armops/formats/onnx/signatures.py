@@ -6,12 +6,13 @@ unsupported. The keyword `outputs` is no attribute, and receives the number of t
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from inspect import Parameter, signature
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 
+from armops.formats.common.caching import cached_property
 from armops.graph import Array, Tensor
 
 Translator = Callable[..., Tensor | Sequence[Tensor]]

@@ -7,13 +7,13 @@ of the file's bytes. The accessors check that they stay inside the file, but not
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from armops.errors import ModelError
+from armops.formats.common.caching import cached_property
 from armops.formats.common.limits import MAX_OPERATORS, MAX_TENSORS, enforce
 from armops.formats.tflite.schema import generated, names_by_code
 from armops.formats.tflite.sparse import densify
