@@ -15,10 +15,12 @@ from numpy.typing import ArrayLike
 from armops import _arguments as check
 from armops.errors import ModelError
 from armops.formats import tflite
+from armops.formats.common.limits import enforce
 from armops.formats.files import is_tflite, model_bytes
 from armops.formats.tflite.file import File, Signature, reporting_damage
 from armops.formats.tflite.routines import Routine
 from armops.graph import Array, NotConstant, placeholder
+from armops.graph.translation import blaming
 from armops.model import Model
 from armops.shapes import Shape
 
@@ -102,8 +104,9 @@ class _Subgraph:
         }
         self._last_feeds = self._feeds({})
         self._model(self.tensors.outputs)
-        for index, shape in zip(self.tensors.outputs, self._output_shapes(), strict=False):
-            self.arrays.setdefault(index, np.zeros(shape, self.tensors.tensor(index).dtype))
+        with blaming("cannot prepare the model"):
+            for index, shape in zip(self.tensors.outputs, self._output_shapes(), strict=False):
+                self.arrays.setdefault(index, np.zeros(shape, self.tensors.tensor(index).dtype))
         self._is_allocated = True
 
     def invoke(self, state: dict[str, Array]) -> None:
@@ -150,6 +153,7 @@ class _Subgraph:
             scales, zero_points, axis = tensor.scales
             name, shape, signature = tensor.name, tensor.shape, tensor.signature
         shape = self.shapes.get(index, self.arrays[index].shape if index in self.arrays else shape)
+        enforce("items along one axis", max(shape, default=0), np.iinfo(np.int32).max)
         single = scales.size == zero_points.size == 1
         return {
             "name": name,

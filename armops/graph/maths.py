@@ -13,6 +13,14 @@ from armops.graph.quantized import Rescaling
 from armops.graph.tensor import FLOAT, INT8, INT32, UINT8, Array, Tensor, constant, require_dtype
 from armops.shapes import Shape, broadcast_shape
 
+
+def _mean(x: Array, axes: Shape, keepdims: bool) -> Array:
+    """NumPy's own warns where there are no items."""
+    if not x.size:
+        return np.asarray(x.sum(axes, keepdims=keepdims) * np.nan)
+    return np.asarray(x.mean(axes, keepdims=keepdims))
+
+
 _BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "add": np.add,
     "subtract": np.subtract,
@@ -24,7 +32,7 @@ _BINARY: dict[str, Callable[[Array, Array], Array]] = {
 }
 _REDUCTIONS: dict[str, Callable[..., Array]] = {
     "sum": np.sum,
-    "mean": np.mean,
+    "mean": _mean,
     "max": np.max,
     "min": np.min,
 }

@@ -128,10 +128,13 @@ class NotConstant(Exception):
 
 def evaluate(op: Any, shape: Shape, dtype: np.dtype[Any], *values: Array) -> Array:
     """Run `op` in NumPy. Kernels trust the declared shape, so any other is an error."""
-    with np.errstate(all="ignore"):
-        result = np.asarray(op.evaluate(*values)).astype(dtype, copy=False)
+    name = getattr(op, "name", type(op).__name__)
+    try:
+        with np.errstate(all="ignore"):
+            result = np.asarray(op.evaluate(*values)).astype(dtype, copy=False)
+    except ArithmeticError as error:  # such as an infinity where a count is needed
+        raise ValueError(f"{name} cannot use these values: {error}") from error
     if result.shape != shape:
-        name = getattr(op, "name", type(op).__name__)
         raise ValueError(f"{name} gave shape {result.shape} where {shape} was planned")
     return result
 

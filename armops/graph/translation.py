@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from armops.errors import ModelError
 from armops.graph.source import Instruction, Jump, Source
 from armops.graph.tensor import NotConstant, Tensor, constant, in_order, serials
@@ -14,7 +16,8 @@ MAX_TENSOR_BYTES = 1 << 32
 def blaming(culprit: Instruction | str) -> Iterator[None]:
     """What goes wrong while a model's contents are followed is a fault of the model."""
     try:
-        yield
+        with np.errstate(all="ignore"):  # as in the kernels, overflow gives infinity in silence
+            yield
     except ModelError:
         raise
     except (ValueError, TypeError, LookupError, ArithmeticError, MemoryError) as error:

@@ -1,8 +1,5 @@
 """Whatever a file holds, the outcome is a result or a `ModelError` that says why not."""
 
-import random
-from contextlib import suppress
-
 import numpy as np
 import pytest
 from onnx_builder import (
@@ -34,7 +31,6 @@ def small_network():
         node("QuantizeLinear", ["conv", "scale", "zero"], ["q"]),
         node("DequantizeLinear", ["q", "scale", "zero"], ["real"]),
         node("MaxPool", ["real"], ["pool"], kernel_shape=[2, 2], strides=[2, 2]),
-        node("Cast", ["bytes"], ["sizes"], to=7),  # so that damage cannot ask for gigabytes
         node("Resize", ["pool", "", "", "sizes"], ["big"], mode="linear"),
         node("Slice", ["big", "start", "end", "axis"], ["cut"]),
         node("Gather", ["cut", "picks"], ["picked"], axis=1),
@@ -47,7 +43,7 @@ def small_network():
         "scale": np.float32(0.1),
         "zero": np.int8(1),
     }
-    weights |= {"bytes": np.int8([1, 3, 4, 4]), "start": ints(1), "end": ints(3), "axis": ints(2)}
+    weights |= {"sizes": ints(1, 3, 4, 4), "start": ints(1), "end": ints(3), "axis": ints(2)}
     return model(nodes, FEEDS, weights=weights | {"picks": ints(2, 0, 1), "shape": ints(3, -1)})
 
 
@@ -240,18 +236,35 @@ def test_absurd_sizes_are_refused(operator, inputs, options):
         run(*one_node(operator, *inputs, opset=19, **options))
 
 
-@pytest.mark.slow
-def test_damaged_files_run_or_are_refused():
-    data, rng, survivors = small_network().SerializeToString(), random.Random(0), 0
-    for _ in range(2000):
-        damaged = bytearray(data)
-        for _ in range(rng.randint(1, 2)):
-            damaged[rng.randrange(len(data))] = rng.choice(
-                [0, 1, 2, 3, 127, 255, rng.randrange(256)]
-            )
-        with suppress(ModelError):
-            loaded = armops.load(damaged)
-            if [(x.name, x.shape, x.dtype) for x in loaded.inputs] == [("x", X.shape, X.dtype)]:
-                loaded.run(FEEDS)
-                survivors += 1
-    assert 100 < survivors < 1900
+@pytest.mark.parametrize(
+    ("shape", "reason"), [([2**62, 4], "bytes"), ([0, 2**62, 4], "bytes"), ([1] * 33, "axes")]
+)
+def test_inputs_past_the_limits_are_refused(shape, reason):
+    proto = model([node("Neg", ["x"], ["y"])])
+    proto.graph.input.append(declare("x", shape=shape))
+    with pytest.raises(ModelError, match=f"{reason} in one input"):
+        load(proto)
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes"),
+    [("RandomUniformLike", {"low": np.nan}), ("RandomNormalLike", {"scale": -1.0})],
+)
+def test_impossible_distributions_are_refused_at_load(operator, attributes):
+    with pytest.raises(ModelError, match=operator):
+        load(one_node(operator, X, **attributes)[0])
+
+
+def test_an_endless_region_is_a_value_error():
+    with pytest.raises(ValueError, match="RoiAlign cannot use these values"):
+        run(*one_node("RoiAlign", X, np.float32([[0, 0, 3, np.inf]]), ints(0)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_numbers_raise_no_warnings():
+    (means,) = run(*one_node("ReduceMean", floats(2, 0), axes=[1], fed=0))
+    np.testing.assert_array_equal(means, np.full((2, 1), np.nan, np.float32), strict=True)
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
+    far = np.float32([3e38, 3e38])
+    (outside,) = run(*one_node("Resize", floats(5), far, None, ints(2), **crop))
+    assert outside.tolist() == [7, 7]

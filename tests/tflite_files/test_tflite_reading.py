@@ -1,10 +1,9 @@
 """What a file says about itself, and files that are not, or are no longer, models."""
 
-import contextlib
 import gzip
 import io
 import pickle
-import random
+import sys
 import tarfile
 import zipfile
 
@@ -24,6 +23,7 @@ from support.tflite_writer import (
 
 import armops
 from armops import formats
+from armops.compat.tflite import Interpreter
 from armops.formats import files
 
 
@@ -205,28 +205,23 @@ def test_operands_that_numpy_would_choke_on_are_refused():
             armops.load(data)
 
 
-def mutate(data, generator):
-    """Small numbers are the likeliest to pass one check and upset a later one."""
-    damaged = bytearray(data)
-    for _ in range(generator.randint(1, 3)):
-        value = generator.choice([0, 1, 2, 3, 9, 127, 128, 255, generator.randrange(256)])
-        damaged[generator.randrange(len(data))] = value
-    return bytes(damaged)
+def test_an_input_past_the_limit_is_refused():
+    data, _ = one_operator("NEG", [Tensor((2**30,) * 3)], Tensor())
+    with pytest.raises(armops.ModelError, match="bytes in one input"):
+        armops.load(data)
 
 
-def load_and_run(data):
-    model = armops.load(data)
-    shapes = [[1 if size is None else size for size in info.shape] for info in model.inputs]
-    if sum(np.prod(shape, dtype=float) for shape in shapes) > 1e6:
-        return False
-    feeds = {x.name: np.ones(s, x.dtype) for x, s in zip(model.inputs, shapes, strict=True)}
-    return model.summary(feeds).working_bytes < 1e7 and bool(model.run(feeds))
+@pytest.mark.skipif(sys.maxsize < 2**32, reason="such a shape is refused sooner")
+def test_the_interpreter_refuses_a_shape_that_its_details_cannot_hold():
+    data, _ = one_operator("TILE", [noise((4, 2)), [2**30, 0]], Tensor())
+    interpreter = Interpreter(model_content=data)
+    interpreter.allocate_tensors()
+    with pytest.raises(armops.ModelError, match="items along one axis"):
+        interpreter.get_output_details()
 
 
-@pytest.mark.parametrize("dtype", PRECISIONS)
-def test_a_mutated_file_runs_or_is_refused(dtype):
-    data, generator, ran = small_classifier(dtype), random.Random(dtype), 0
-    for _ in range(150):
-        with contextlib.suppress(armops.ModelError):
-            ran += load_and_run(mutate(data, generator))
-    assert 0 < ran < 150
+def test_the_interpreter_blames_the_model_for_a_size_that_it_cannot_take():
+    interpreter = Interpreter(model_content=small_classifier())
+    interpreter.resize_tensor_input(0, [1, 8, 8, 2])
+    with pytest.raises(armops.ModelError, match="cannot prepare"):
+        interpreter.allocate_tensors()

@@ -178,3 +178,11 @@ def test_an_input_may_say_how_often_to_loop():
     model = armops.load(data)
     for repeats in np.int32([3, 1]):
         assert_agree([model(x, repeats)], run_litert(data, [x, np.asarray(repeats)]))
+
+
+def test_a_result_has_its_declared_type_whatever_a_branch_gives():
+    flag, x, y = Tensor((), "bool"), Tensor((4,)), Tensor((4,), "int16")
+    branches = options("If", then_subgraph_index=1, else_subgraph_index=1)
+    data = write(Graph([flag, x], [y], [Operator("IF", [flag, x], [y], branches)]), applying("NEG"))
+    with pytest.raises(armops.ModelError, match="declared as int16, but the graph makes float32"):
+        armops.load(data)(np.True_, noise((4,)).data)

@@ -8,7 +8,7 @@ import numpy as np
 
 from armops.errors import ModelError
 from armops.formats.common.elementwise import cast
-from armops.formats.common.limits import MAX_FILE_BYTES, MAX_TENSORS, enforce
+from armops.formats.common.limits import MAX_FILE_BYTES, MAX_TENSORS, enforce, enforce_on_inputs
 from armops.formats.common.unsupported import Unsupported
 from armops.formats.onnx.dtypes import DTYPES, computed_as, type_name
 from armops.formats.onnx.operators import NEWEST_OPSET
@@ -37,6 +37,7 @@ def read(data: bytes, folder: Path | None = None) -> Source:
     if scope.opsets.get("", 0) > NEWEST_OPSET:
         program.unsupported.add(f"opset {scope.opsets['']} (the newest known is {NEWEST_OPSET})")
     inputs = [_describe(value, program.unsupported) for value in fed]
+    enforce_on_inputs(inputs)
     for value, (name, _, dtype, _) in zip(fed, inputs, strict=True):
         if computed_as(dtype) == dtype:
             scope.bind(value.name, name)

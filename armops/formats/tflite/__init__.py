@@ -1,8 +1,12 @@
 """Reads TFLite (LiteRT) files."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from armops.formats.common.limits import enforce_on_inputs
 from armops.formats.tflite import (  # noqa: F401  (importing them fills OPERATORS)
     detection,
     elementwise,
@@ -16,7 +20,7 @@ from armops.formats.tflite import (  # noqa: F401  (importing them fills OPERATO
 from armops.formats.tflite.file import File, FileTensor, Subgraph, reporting_damage
 from armops.formats.tflite.node import OPERATORS
 from armops.formats.tflite.program import CONTROL_OPERATORS, INNER, Program, Scope, reset_value
-from armops.graph import Array
+from armops.graph import Array, Tensor
 from armops.graph.source import Source, TensorInfo
 
 __all__ = ["operator_names", "read"]
@@ -58,7 +62,9 @@ def read(
             TensorInfo(name, value.shape, value.dtype, kept[name].quantization)
             for name, value in state.items()
         ]
-        program.copy(results, output_names)
+        enforce_on_inputs(input_infos + states)
+        deliver = partial(_deliver, [info.dtype for info in output_infos + states])
+        program.emit("Output", "Output", deliver, [*results, *state], [*output_names, *state])
         shapes = [tensors.tensor(index).shape for index in tensors.inputs]
         metadata = {
             **_metadata(file),
@@ -69,6 +75,14 @@ def read(
     return Source(
         inputs + states, output_infos + states, program.constants, program.instructions, metadata
     )
+
+
+def _deliver(dtypes: Sequence[np.dtype[Any]], *results: Tensor) -> Sequence[Tensor]:
+    """Operators check their own results, but branches, loops and variables pass on any type."""
+    for dtype, result in zip(dtypes, results, strict=True):
+        if result.dtype != dtype:
+            raise TypeError(f"it is declared as {dtype}, but the graph makes {result.dtype}")
+    return results
 
 
 def _public_names(subgraph: Subgraph, indices: Iterable[int]) -> list[str]:

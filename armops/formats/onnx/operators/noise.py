@@ -42,6 +42,7 @@ def _noise(
     result = like.dtype if dtype is None else computed_as(DTYPES[dtype])
     if result.kind != "f":
         raise TypeError(f"random values must be floats, got {result}")
+    _draw(distribution, parameters, (), 0.0)  # so that bad parameters are refused before a run
     draw = partial(_draw, distribution, parameters, like.shape, seed)
     noise = graph.host("Random", draw, [], like.shape, result)
     noise.is_constant = seed is not None  # having no inputs does not make it the same on each run
