@@ -128,6 +128,8 @@ class NotConstant(Exception):
 
 def evaluate(op: Any, shape: Shape, dtype: np.dtype[Any], *values: Array) -> Array:
     """Run `op` in NumPy. Kernels trust the declared shape, so any other is an error."""
+    if 0 in shape:  # its other sizes may be huge, and NumPy may build tables for them
+        return np.empty(shape, dtype)
     name = getattr(op, "name", type(op).__name__)
     try:
         with np.errstate(all="ignore"):

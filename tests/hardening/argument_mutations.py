@@ -116,9 +116,9 @@ def mutated(sample, arguments, defaults):
     """`arguments` by name, with a few changed. `defaults` are the others that may be given."""
     arguments = dict(arguments)
     if sample.integer(0, 2) == 0:
-        sizes = sample.integer(2, 6), sample.size(17, 0)
+        resized = odd_values.resizer(sample)
         for name, value in arguments.items():
-            arguments[name] = each_array(value, lambda x: odd_values.with_size(x, *sizes))
+            arguments[name] = each_array(value, resized)
     for _ in range(sample.pick(1, 1, 1, 2, 2, 3)):
         name = sample.pick(*arguments, *arguments, *defaults)
         try:

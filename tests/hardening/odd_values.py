@@ -8,6 +8,7 @@ from support.guard import EDGES, guarded
 
 _LARGE = (127, 128, 255, 256, 1000, 2**15, 2**16 + 1, 2**20, 2**24 + 1, 2**30, 2**31 - 1)
 _HUGE = (2**31, 2**32 + 1, 2**45, 2**62, 2**63 - 1)
+_HOLLOW = (2**16, 2**24, 2**30, 2**40)  # sizes that cost nothing beside a size of 0
 _REALS = (0.0, -0.0, 0.3, 0.5, 1.0, 1.5, 2.0, -1.0, 7.0, 1e-3, 1e4, 1e-45, 1e-30, 1e30, 3e38, -3e38)
 DTYPES = tuple(map(np.dtype, "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()))  # noqa: SIM905
 
@@ -30,8 +31,8 @@ def shape(sample, sizes):
     resized = [*sizes[:axis], size, *sizes[axis + 1 :]]
     fewer, more = sizes[:axis] + sizes[axis + 1 :], [*sizes[:axis], 1, *sizes[axis:]]
     others = [sizes[::-1], [], [math.prod(sizes)], [1] * (32 - len(sizes)) + sizes]
-    hollow = [*sizes[:axis], sample.pick(2**16, 2**24, 2**30, 2**40), *sizes[axis + 1 :]]
-    hollow[sample.integer(0, len(hollow) - 1)] = 0  # so a huge size costs the caller nothing
+    hollow = [*sizes[:axis], sample.pick(*_HOLLOW), *sizes[axis + 1 :]]
+    hollow[sample.integer(0, len(hollow) - 1)] = 0
     others += [hollow] * 2
     return tuple(sample.pick(resized, resized, resized, fewer, more, sample.pick(*others)))
 
@@ -49,9 +50,12 @@ def refilled(array, sizes):
     return np.resize(items, math.prod(sizes)).reshape(sizes)
 
 
-def with_size(array, old, new):
-    """Applied to all operands alike, this tends to leave them fitting each other."""
-    return refilled(array, [new if size == old else size for size in array.shape])
+def resizer(sample):
+    """A change of sizes that, made to all operands alike, tends to leave them fitting."""
+    first, second = sample.integer(1, 6), sample.integer(1, 6)
+    plain = {first: sample.pick(0, 1, sample.size(17), sample.size(17))}
+    changes = sample.pick(plain, plain, {first: sample.pick(*_HOLLOW), second: 0})
+    return lambda x: refilled(x, [changes.get(size, size) for size in x.shape])
 
 
 def cast(values, dtype):
@@ -79,7 +83,7 @@ def laid_out(sample, x):
         lambda: x.astype(x.dtype.newbyteorder()),
         lambda: np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1).reshape(x.shape),
     ]
-    if x.ndim:
+    if x.ndim and x.size:
         axis = sample.integer(0, x.ndim - 1)
         layouts += [
             lambda: np.asfortranarray(x),

@@ -30,9 +30,9 @@ def _change_array(sample, graph):
 
 
 def _change_every_size(sample, graph):
-    sizes = sample.integer(1, 6), sample.pick(0, 1, sample.size(17))
+    resized = odd_values.resizer(sample)
     for group in (graph.feeds, graph.weights):
-        group.update({name: odd_values.with_size(x, *sizes) for name, x in group.items()})
+        group.update({name: resized(x) for name, x in group.items()})
 
 
 def _change_every_type(sample, graph):

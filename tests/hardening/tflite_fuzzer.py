@@ -36,12 +36,12 @@ def _change_array(sample, graph):
 
 
 def _change_every_size(sample, graph):
-    sizes = sample.integer(1, 6), sample.pick(0, 1, sample.size(17))
+    resized = odd_values.resizer(sample)
     for tensor in _tensors(graph):
         if tensor.data is not None:
-            _hold(tensor, odd_values.with_size(tensor.data, *sizes))
+            _hold(tensor, resized(tensor.data))
         if np.ndim(tensor.scale):
-            tensor.scale = odd_values.with_size(tensor.scale, *sizes)
+            tensor.scale = resized(tensor.scale)
 
 
 def _change_types(sample, graph):

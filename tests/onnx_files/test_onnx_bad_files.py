@@ -1,5 +1,7 @@
 """Whatever a file holds, the outcome is a result or a `ModelError` that says why not."""
 
+import sys
+
 import numpy as np
 import pytest
 from onnx_builder import (
@@ -268,3 +270,13 @@ def test_odd_numbers_raise_no_warnings():
     far = np.float32([3e38, 3e38])
     (outside,) = run(*one_node("Resize", floats(5), far, None, ints(2), **crop))
     assert outside.tolist() == [7, 7]
+
+
+@pytest.mark.skipif(sys.maxsize < HUGE, reason="NumPy cannot make such an array")
+def test_empty_tensors_cost_nothing_whatever_their_other_sizes():
+    hollow = np.empty((0, HUGE), np.float32)
+    assert run(*one_node("Trilu", hollow, fed=0))[0].shape == hollow.shape
+    (y,) = run(*one_node("ScatterElements", X[0, 0], hollow.astype(np.int64), hollow))
+    np.testing.assert_array_equal(y, X[0, 0])
+    with pytest.raises(ModelError, match="no regions"):
+        run(*one_node("RoiAlign", hollow[:, None, None], floats(1, 4), ints(0), fed=0))

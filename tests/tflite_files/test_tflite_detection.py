@@ -92,3 +92,10 @@ def test_non_max_suppression(limit, sigma):
         check("NON_MAX_SUPPRESSION_V4", inputs, [indices, count], fed=(0, 1))
     else:
         check("NON_MAX_SUPPRESSION_V5", [*inputs, sigma], [indices, Tensor(), count], fed=(0, 1))
+
+
+def test_suppression_takes_only_floats():
+    inputs = [noise((6, 4), "complex64"), noise((6,)), 5, 0.4, 0.2]
+    data, _ = one_operator("NON_MAX_SUPPRESSION_V4", inputs, [Tensor((), np.int32)] * 2)
+    with pytest.raises(armops.ModelError, match="must be float32, got complex64"):
+        armops.load(data)

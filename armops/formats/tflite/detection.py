@@ -186,6 +186,8 @@ def suppress(
         raise ValueError(f"boxes of shape {boxes.shape} do not suit scores of shape {scores.shape}")
     length = _result_length(check.integer("max_output_size", number(limit)))
     settings = limit, max_overlap, least_score, sigma or graph.constant(0, FLOAT)
+    for operand in (boxes, scores, *settings[1:]):
+        require_dtype("boxes, scores and thresholds", operand, FLOAT)
     inputs = [boxes, scores, *(graph.reshape(setting, ()) for setting in settings)]
     packed = graph.host("NonMaxSuppression", _soft_suppression, inputs, (2 * length + 1,), float)
     indices, kept_scores, count = layout.split(packed, [length, length, 1], 0)

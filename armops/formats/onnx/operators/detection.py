@@ -98,6 +98,8 @@ def roi_align(
     require_indices(items)
     if regions.shape != (*items.shape, 4) or items.ndim != 1:
         raise ValueError(f"rois of shape {regions.shape} do not fit indices of shape {items.shape}")
+    if items.size and not x.size:
+        raise ValueError(f"an empty input of shape {x.shape} has no regions")
     bins = check.integers("the output size", (output_height, output_width), 1)
     sizes = graph.constant((*bins, check.integer("sampling_ratio", sampling_ratio, 0)))
     shift, least_side = (

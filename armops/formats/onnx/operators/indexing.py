@@ -1,5 +1,6 @@
 """Operators that read or write by index, or select by a mask."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -67,14 +68,20 @@ def _require_updates(updates: Tensor, x: Tensor, shape: tuple[int, ...]) -> None
         raise ValueError(f"updates must have shape {shape}, got {updates.shape}")
 
 
+def _scattered(name: str, update: Callable[..., Array], *inputs: Tensor) -> Tensor:
+    x, updates = inputs[0], inputs[2]
+    if not updates.size:  # their other sizes may be huge, and indexing builds tables for them
+        return x
+    return graph.host(name, update, inputs, x.shape, x.dtype)
+
+
 @operator("Scatter", "ScatterElements")
 def scatter_elements(
     x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: Combination = "none"
 ) -> Tensor:
     _require_updates(updates, x, indices.shape)
     options = [indexing.elements_axis(x, indices, axis), graph.constant(reduction)]
-    inputs = [x, indices, updates, *options]
-    return graph.host("ScatterElements", _update_elements, inputs, x.shape, x.dtype)
+    return _scattered("ScatterElements", _update_elements, x, indices, updates, *options)
 
 
 @operator("ScatterND")
@@ -82,8 +89,7 @@ def scatter_nd(
     x: Tensor, indices: Tensor, updates: Tensor, *, reduction: Combination = "none"
 ) -> Tensor:
     _require_updates(updates, x, indexing.points_shape(x, indices))
-    inputs = [x, indices, updates, graph.constant(reduction)]
-    return graph.host("ScatterND", _update_points, inputs, x.shape, x.dtype)
+    return _scattered("ScatterND", _update_points, x, indices, updates, graph.constant(reduction))
 
 
 def _one_hot(indices: Array, depth: Array, values: Array) -> Array:
