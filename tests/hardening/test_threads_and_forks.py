@@ -39,12 +39,13 @@ def restless_threads():
 def test_threads_share_a_model_whose_plans_keep_being_replaced(monkeypatch):
     """The rows that pass a test decide the second stage's shape. The weights are packed once."""
     rng = np.random.default_rng(0)
-    weight = rng.integers(-3, 4, (96, 96)).astype(np.float32)
+    weight, *batches = rng.integers(-3, 4, (41, 256, 256)).astype(np.float32)  # so sums are exact
+    calls = [(x, rng.random(256) < 0.9) for x in batches * 4]
     nodes = [
         Node("Compress", ["x", "keep"], ["rows"], {"axis": 0}),
-        Node("MatMul", ["rows", "w"], ["y"]),
+        Node("MatMul", ["rows", "w"], ["hidden"]),
+        Node("MatMul", ["hidden", "w"], ["y"]),
     ]
-    calls = [(rng.integers(-3, 4, (40, 96)).astype("f4"), rng.random(40) < 0.7) for _ in range(300)]
     graph = Graph(
         nodes, dict(zip(("x", "keep"), calls[0], strict=True)), {"w": weight}, {"y": "f4"}
     )
@@ -52,7 +53,7 @@ def test_threads_share_a_model_whose_plans_keep_being_replaced(monkeypatch):
     model = armops.load(model_message(graph).SerializeToString(), threads=2)
     with ThreadPoolExecutor(8) as pool:
         results = tuple(pool.map(lambda inputs: model(*inputs), calls))
-    assert_matches(results, tuple(x[keep] @ weight for x, keep in calls))
+    assert_matches(results, tuple(x[keep] @ weight @ weight for x, keep in calls))
 
 
 @linux_only
