@@ -92,6 +92,8 @@ def model_message(graph):
 def _array(value):
     """Python's own numbers are taken as int64 and float32."""
     array = np.asarray(value)
+    if array.dtype.kind == "i" and not isinstance(value, np.ndarray | np.generic):
+        return array.astype(np.int64)
     return array.astype(np.float32) if array.dtype == float else array
 
 

@@ -1,6 +1,6 @@
 """Seeded fuzzing: whatever the arguments or the file, a right result or a documented exception.
 
-ARMOPS_TEST_EXAMPLES  scales the number of cases: 20000 takes about a quarter of an hour
+ARMOPS_TEST_EXAMPLES  scales the number of cases: 10000 takes about twenty minutes
 ARMOPS_TEST_SEED      another seed, for other cases
 ARMOPS_TEST_CASE      repeats only this case
 """
