@@ -13,7 +13,7 @@ _Choice = TypeVar("_Choice")
 def is_sequence(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview)
 
 
 def integer(name: str, value: Any, minimum: int | None = None) -> int:

@@ -46,6 +46,10 @@ def _fill(x: Operand, value: float | None) -> Any:
         limits = np.iinfo(dtype)
         if not (real.is_integer() and limits.min <= (value or 0) <= limits.max):
             raise ValueError(f"value must be a whole number that {dtype} holds, got {value!r}")
+    elif dtype.kind != "b" and math.isfinite(real):
+        with np.errstate(over="ignore"):
+            if np.isinf(np.array(real).astype(dtype)):
+                raise ValueError(f"value must be a number that {dtype} holds, got {value!r}")
     return value or 0
 
 
