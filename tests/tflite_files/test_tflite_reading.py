@@ -225,3 +225,15 @@ def test_the_interpreter_blames_the_model_for_a_size_that_it_cannot_take():
     interpreter.resize_tensor_input(0, [1, 8, 8, 2])
     with pytest.raises(armops.ModelError, match="cannot prepare"):
         interpreter.allocate_tensors()
+
+
+@pytest.mark.parametrize(
+    ("name", "operands"),
+    [
+        ("DYNAMIC_UPDATE_SLICE", [noise((4,)), noise((2,), "complex64"), [1]]),
+        ("SPARSE_TO_DENSE", [[1, 3], [5], noise((2,), "complex64"), 0.0]),
+    ],
+)
+def test_values_of_another_type_are_not_written_into_a_tensor(name, operands):
+    with pytest.raises(armops.ModelError, match="must be float32, got complex64"):
+        armops.load(one_operator(name, operands, Tensor())[0])

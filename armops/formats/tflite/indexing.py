@@ -8,7 +8,7 @@ from armops.formats.common import elementwise, indexing, layout
 from armops.formats.tflite.node import Node, Reads, integers, number, operator
 from armops.formats.tflite.products import real_weights
 from armops.graph import Array, Tensor
-from armops.graph.tensor import FLOAT
+from armops.graph.tensor import FLOAT, require_dtype
 
 
 @operator("GATHER", reads=Reads.STORED)
@@ -64,6 +64,7 @@ def sparse_to_dense(
 ) -> Tensor:
     base = graph.broadcast(graph.reshape(default, ()), integers(shape))
     points = graph.reshape(indices, (-1, base.ndim))
+    require_dtype("the values", values, base.dtype)
     values = graph.broadcast(values, indexing.points_shape(base, points))
     return graph.host("SparseToDense", _set_at, [base, points, values], base.shape, base.dtype)
 
@@ -79,6 +80,7 @@ def _overwrite(x: Array, update: Array, starts: Array) -> Array:
 @operator("DYNAMIC_UPDATE_SLICE", reads=Reads.STORED)
 def dynamic_update_slice(node: Node, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     indexing.require_indices(starts)
+    require_dtype("the update", update, x.dtype)
     fits = all(part <= whole for part, whole in zip(update.shape, x.shape, strict=True))
     if not fits or starts.shape != (x.ndim,):
         raise ValueError(f"an update of shape {update.shape} does not fit shape {x.shape}")
