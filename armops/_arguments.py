@@ -11,13 +11,17 @@ _Choice = TypeVar("_Choice")
 
 
 def is_sequence(value: object) -> bool:
+    if type(value) in (tuple, list):
+        return True
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes | memoryview)
 
 
 def integer(name: str, value: Any, minimum: int | None = None) -> int:
-    if isinstance(value, bool | np.bool_) or is_sequence(value) or not hasattr(value, "__index__"):
+    if type(value) is not int and (
+        isinstance(value, bool | np.bool_) or is_sequence(value) or not hasattr(value, "__index__")
+    ):
         raise TypeError(f"{name} must be an int, got {value!r}")
     number = operator.index(value)
     if minimum is not None and number < minimum:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 
 from _armops import ffi, lib
 
 from armops import _arguments as check
+from armops._caching import cached_property
 
 __all__ = ["SCALAR", "Backend", "address_of", "ffi", "lib", "settings"]
 

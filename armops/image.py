@@ -186,7 +186,7 @@ def _plan(shape: Shape, strides: Shape, recipe: _Recipe, backend: Backend) -> Pl
     builder = Builder(backend)
     _fill_border(builder, pixels, [rows.covered, columns.covered], recipe)
     _resample(builder, pixels, frame, rows, columns, recipe)
-    return Plan(builder.steps, [UINT8], [(out_shape, recipe.dtype)], backend, None)
+    return Plan(builder.steps, [UINT8], [(out_shape, recipe.dtype)], None)
 
 
 def _lowest_offset(shape: Shape, strides: Shape) -> int:

@@ -53,7 +53,7 @@ class Quantization(NamedTuple):
                     f"{prefix}{name} must be one number{allowed}, got shape {values.shape}"
                     + (" and no axis" if axis is None and not prefix else "")
                 )
-        return cls(dtype, np.resize(scales, count), np.resize(zeros, count), axis)
+        return cls(dtype, np.full(count, scales.ravel()), np.full(count, zeros.ravel()), axis)
 
     @property
     def limits(self) -> tuple[int, int]:

@@ -5,7 +5,17 @@ computed until a constant's `.value` is read or the graph is planned.
 """
 
 from armops.graph.activations import Activation, clamp
-from armops.graph.maths import activate, add, binary, divide, multiply, reduce, softmax, subtract
+from armops.graph.maths import (
+    activate,
+    add,
+    arg_max,
+    binary,
+    divide,
+    multiply,
+    reduce,
+    softmax,
+    subtract,
+)
 from armops.graph.moves import (
     broadcast,
     concat,
@@ -31,6 +41,7 @@ __all__ = [
     "ZeroPoints",
     "activate",
     "add",
+    "arg_max",
     "average_pool",
     "binary",
     "broadcast",

@@ -5,6 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from armops import _arguments as check
 from armops.graph.activations import IDENTITY, Activation
@@ -67,6 +68,15 @@ class Reduce(NamedTuple):
         return _REDUCTIONS[self.kind](x, self.axes, keepdims=True)
 
 
+class ArgMax(NamedTuple):
+    """The first position of the largest item, or of a NaN. Keeps the axis, with size 1."""
+
+    axis: int
+
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(np.argmax(x, self.axis, keepdims=True))
+
+
 class Cast(NamedTuple):
     """Between float32 and float16, in a graph that computes in float16."""
 
@@ -123,6 +133,13 @@ def reduce(kind: str, x: Tensor, axes: Sequence[int], keepdims: bool = True) -> 
     result = Tensor(Reduce(kind, reduced), [x], shape, INT32 if widens else x.dtype)
     kept = [size for axis, size in enumerate(x.shape) if axis not in reduced]
     return result if keepdims else reshape(result, kept)
+
+
+def arg_max(x: Tensor, axis: int, dtype: DTypeLike) -> Tensor:
+    axis = check.axis("axis", axis, x.ndim)
+    if not x.shape[axis]:
+        raise ValueError(f"axis {axis} of shape {x.shape} is empty")
+    return Tensor(ArgMax(axis), [x], (*x.shape[:axis], 1, *x.shape[axis + 1 :]), dtype)
 
 
 def softmax(x: Tensor, axis: int) -> Tensor:

@@ -49,6 +49,7 @@ class Conv(NamedTuple):
     zero_points: ZeroPoints | None = None
     activation: Activation = IDENTITY
     requantization: Requantization | None = None
+    work_scale: float = 1  # the multiply-adds as the model has them, over those left to do
 
 
 def channel_axis(product: Tensor) -> int:

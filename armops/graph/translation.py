@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from armops.errors import ModelError
+from armops.errors import ModelError, PlanTooLargeError
 from armops.graph.source import Instruction, Jump, Source
 from armops.graph.tensor import NotConstant, Tensor, constant, in_order, serials
 
@@ -20,7 +20,7 @@ def blaming(culprit: Instruction | str) -> Iterator[None]:
             yield
     except ModelError:
         raise
-    except (ValueError, TypeError, LookupError, ArithmeticError, MemoryError) as error:
+    except (ValueError, TypeError, LookupError, ArithmeticError, PlanTooLargeError) as error:
         name = culprit if isinstance(culprit, str) else f"{culprit.operator} {culprit.label!r}"
         raise ModelError(f"{name}: {error}") from error
 

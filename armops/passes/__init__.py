@@ -23,9 +23,7 @@ PASSES: tuple[Rule, ...] = (
 
 
 def optimize(outputs: Sequence[Tensor], in_float16: bool = False) -> list[Tensor]:
-    results, rules = list(outputs), list(PASSES)
+    rules = list(PASSES)
     if in_float16:
         rules.insert(-1, precision.to_float16)  # once layers are whole, and before their layout
-    for rule in rules:
-        results = rewrite(results, rule)
-    return results
+    return rewrite(outputs, rules)

@@ -7,11 +7,11 @@ import numpy as np
 from armops import graph
 from armops.graph import Activation, Array, Tensor, ZeroPoints, products
 from armops.graph.activations import IDENTITY
-from armops.graph.maths import MAX_SUMMED_BYTES, Activate, Binary, Reduce, Softmax
+from armops.graph.maths import MAX_SUMMED_BYTES, Activate, ArgMax, Binary, Reduce, Softmax
 from armops.graph.memo import derive
 from armops.graph.moves import Pad, Reshape, Transpose
 from armops.graph.products import Conv, MatMul, Requantization
-from armops.graph.quantized import Dequantize, Lookup, Quantize, Rescaling
+from armops.graph.quantized import Dequantize, FlipSign, Lookup, Quantize, Rescaling
 from armops.graph.resampling import Resample
 from armops.graph.tensor import FLOAT, INT8, INT32
 from armops.graph.windows import AveragePool
@@ -219,7 +219,17 @@ def _quantized(
     return None
 
 
+def _ranked(x: Tensor) -> Tensor | None:
+    """The 8-bit tensor whose items are in the same order as those of x."""
+    if isinstance(x.op, FlipSign):
+        return x.inputs[0]
+    found = _stored_per_tensor(x)
+    return found[0] if found and np.isfinite(found[1].dequantize(_EVERY_BYTE)).all() else None
+
+
 def integer_results(tensor: Tensor, uses: Uses) -> Tensor | None:
+    if isinstance(tensor.op, ArgMax) and (ranked := _ranked(tensor.inputs[0])):
+        return remade(tensor, tensor.op, [ranked])
     if isinstance(tensor.op, Quantize) and tensor.op.quantization.axis is None:
         return _quantized(tensor.inputs[0], tensor.op.quantization, IDENTITY, _REACH, {})
     return None

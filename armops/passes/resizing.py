@@ -28,6 +28,7 @@ def convolve_before_enlarging(conv: Tensor, uses: Uses) -> Tensor | None:
         return None
     shape = [*small.shape[:channels], conv.shape[channels], *small.shape[channels + 1 :]]
     window = op.window._replace(output=small.shape[1:-1] if op.channels_last else small.shape[2:])
-    moved = Tensor(op._replace(window=window), [small, *conv.inputs[1:]], tuple(shape), FLOAT)
+    op = op._replace(window=window, work_scale=large.size / small.size)
+    moved = Tensor(op, [small, *conv.inputs[1:]], tuple(shape), FLOAT)
     moved.label = conv.label
     return remade(conv, large.op, [moved])

@@ -16,9 +16,19 @@ Uses = Mapping[Tensor, int]
 Rule = Callable[[Tensor, Uses], Tensor | None]
 
 
-def rewrite(outputs: Sequence[Tensor], rule: Rule) -> list[Tensor]:
-    tensors = in_order(outputs, lambda tensor: not tensor.is_constant)
-    uses = Counter([source for tensor in tensors for source in tensor.inputs] + list(outputs))
+def rewrite(outputs: Sequence[Tensor], rules: Sequence[Rule]) -> list[Tensor]:
+    """Each rule in turn, over the whole graph."""
+    results, is_listed = list(outputs), False
+    for rule in rules:
+        if not is_listed:
+            tensors = in_order(results, lambda tensor: not tensor.is_constant)
+            uses = Counter([source for tensor in tensors for source in tensor.inputs] + results)
+        replaced = _apply(rule, tensors, uses)
+        results, is_listed = [replaced.get(tensor, tensor) for tensor in results], not replaced
+    return results
+
+
+def _apply(rule: Rule, tensors: Sequence[Tensor], uses: Counter[Tensor]) -> dict[Tensor, Tensor]:
     replaced: dict[Tensor, Tensor] = {}
     for tensor in tensors:
         if replaced:
@@ -26,7 +36,7 @@ def rewrite(outputs: Sequence[Tensor], rule: Rule) -> list[Tensor]:
         if tensor.inputs and not tensor.is_constant and (better := rule(tensor, uses)) is not None:
             replaced[tensor] = better
             uses[better] += uses[tensor]
-    return [replaced.get(tensor, tensor) for tensor in outputs]
+    return replaced
 
 
 def remade(tensor: Tensor, op: Any, inputs: Sequence[Tensor], dtype: Any = None) -> Tensor:

@@ -31,7 +31,7 @@ class Builder:
     def __init__(self, backend: Backend, may_use_winograd: bool = False) -> None:
         self.backend, self.may_use_winograd = backend, may_use_winograd
         self.steps: list[Step | HostStep] = []
-        self.label = ""
+        self.label, self.work_scale = "", 1.0
 
     def on(self, backend: Backend) -> "Builder":
         """Adds to the same steps, but for another back end."""
@@ -62,7 +62,7 @@ class Builder:
         lines: Lines | None = None,
     ) -> None:
         if grid.rows and grid.columns:
-            described = self.label, multiply_adds, lines, self.backend
+            described = self.label, round(multiply_adds * self.work_scale), lines, self.backend
             self._add(Step(kernel, parameters, operands, grid, scratch_bytes, *described))
 
     def run_numpy(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from armops._native import Backend
+from armops._native import Backend, lib
 from armops.graph import Tensor, maths, moves, products, quantized, resampling, windows
 from armops.graph.tensor import FLOAT, HALF, INT8, INT32, UINT8, Host, evaluate, in_order
 from armops.passes.layout import channels_last_order
@@ -54,7 +54,7 @@ def lower(
         return views[tensor]
 
     for tensor in tensors:
-        lowering.label = tensor.label
+        lowering.label, lowering.work_scale = tensor.label, getattr(tensor.op, "work_scale", 1)
         if tensor.size:
             views[tensor] = _RULES[type(tensor.op)](lowering, tensor, *map(view_of, tensor.inputs))
         else:
@@ -148,17 +148,33 @@ def _reduce(lowering: _Lowering, tensor: Tensor, x: View) -> View:
     return _on_host(lowering, tensor, x)
 
 
-def _softmax(lowering: _Lowering, tensor: Tensor, x: View) -> View:
+def _along(lowering: _Lowering, tensor: Tensor, x: View) -> tuple[View, View, View]:
+    """The result, then it and x with the operation's axis last."""
     axis = tensor.op.axis
-    if tensor.op.integer is None:
-        return reductions.softmax(lowering, lowering.destination(tensor), x, axis)
     order = (*(other for other in tensor.order if other != axis), axis)
     out = lowering.destination(tensor, order, dense=True)
+    return out, out.transpose(order), x.transpose(order)
+
+
+def _arg_max(lowering: _Lowering, tensor: Tensor, x: View) -> View:
+    if (
+        x.dtype not in (FLOAT, INT8, UINT8)
+        or tensor.dtype not in (INT32, np.int64)
+        or x.shape[tensor.op.axis] > lib.AO_ARG_MAX_LENGTH  # NumPy is quick on long rows
+    ):
+        return _on_host(lowering, tensor, x)
+    result, out, rows = _along(lowering, tensor, x)
+    reductions.arg_max(lowering, out, rows)
+    return result
+
+
+def _softmax(lowering: _Lowering, tensor: Tensor, x: View) -> View:
+    if tensor.op.integer is None:
+        return reductions.softmax(lowering, lowering.destination(tensor), x, tensor.op.axis)
+    result, out, rows = _along(lowering, tensor, x)
     storing, loading = _scalings(tensor)
-    reductions.softmax_int8(
-        lowering, out.transpose(order), x.transpose(order), loading.scale, storing
-    )
-    return out
+    reductions.softmax_int8(lowering, out, rows, loading.scale, storing)
+    return result
 
 
 def _resample(lowering: _Lowering, tensor: Tensor, x: View) -> View:
@@ -266,6 +282,7 @@ _RULES: dict[type, Callable[..., View]] = {
     maths.Activate: _activate,
     maths.Cast: _cast,
     maths.Reduce: _reduce,
+    maths.ArgMax: _arg_max,
     maths.Softmax: _softmax,
     quantized.Quantize: _convert,
     quantized.Dequantize: _convert,

@@ -54,6 +54,18 @@ def reduce(builder: Builder, out: View, x: View, kind: str, axes: Shape) -> View
     return out
 
 
+def arg_max(builder: Builder, out: View, x: View) -> View:
+    """Along a last axis of up to AO_ARG_MAX_LENGTH, into a dense `out`."""
+    parameters = {
+        "type": constant_named(x.dtype.name),
+        "length": x.shape[-1],
+        "is_wide": out.dtype == np.int64,
+    }
+    grid = Grid(out.size, 1, x.size * x.dtype.itemsize // 2, row_grain=64)
+    builder.run("arg_max", parameters, [out, dense(builder, x)], grid)
+    return out
+
+
 def softmax(builder: Builder, out: View, x: View, axis: int) -> View:
     shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     largest, total, share = (builder.allocate(shape, FLOAT, out.order) for _ in range(3))

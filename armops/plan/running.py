@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armops._native import address_of, ffi, lib, settings
+from armops.errors import PlanTooLargeError
 from armops.graph import Array
 from armops.plan.arena import place_buffers
 from armops.plan.builder import aligned_bytes
@@ -56,7 +57,7 @@ class Workspaces:
 def _require_memory(size: int) -> None:
     """Allocating more might succeed, and the kernel then kill the process."""
     if size > _MEMORY_BYTES:
-        raise MemoryError(f"this needs {size} bytes, and the machine has {_MEMORY_BYTES}")
+        raise PlanTooLargeError(f"this needs {size} bytes, and the machine has {_MEMORY_BYTES}")
 
 
 class Plan:

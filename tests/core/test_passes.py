@@ -134,6 +134,7 @@ CASES = {
             "sum": lambda x: rounded(graph.add(rounded(x), rounded(x, 1 / 4)), 1 / 8),
             "max pool": lambda x: rounded(graph.max_pool(rounded(x), window(x, 2))),
             "average pool": lambda x: rounded(graph.average_pool(rounded(x), window(x, 2))),
+            "arg max": lambda x: graph.arg_max(rounded(x, 1), 1, np.int64),
             "padding": lambda x: rounded(graph.pad(rounded(x), BORDER, fill=1.5)),
         },
         {"float input": lambda x: rounded(apply(x, "tanh"))},

@@ -7,7 +7,7 @@ from support.processes import PRELUDE, in_fresh_process, linux_only
 pytestmark = [linux_only, pytest.mark.limits_memory, pytest.mark.slow]
 
 MEASURING = f"""{PRELUDE}
-import gc
+import gc, traceback
 from support.memory import cap_address_space, resident_bytes
 from support.tflite_writer import Graph, Operator, Tensor, holding, ints, small_classifier, write
 
@@ -43,9 +43,7 @@ def test_a_model_works_after_each_allocation_that_can_fail():
                 model(x)
                 print("ran")
             except MemoryError:
-                print("running")
-            except armops.ModelError as error:
-                print("planning" if isinstance(error.__cause__, MemoryError) else repr(error))
+                print("planning" if "plan_graph" in traceback.format_exc() else "running")
             cap_address_space(None)
             assert (model(x) == 1 / 1024).all()
     """

@@ -201,7 +201,7 @@ def test_nothing_heavy_runs_in_numpy(shared, name, data):
     names = [info.name for info in model.inputs]
     layers = model.profile(dict(zip(names, inputs_for(shared, name, data), strict=True)))
     in_numpy = {layer.kernel for layer in layers if layer.kernel.startswith("numpy:")}
-    assert in_numpy <= {"numpy:ArgMax", "numpy:DetectionPostProcess"}
+    assert in_numpy <= {"numpy:DetectionPostProcess"}
     manifest = json.loads((shared / "models/manifest.json").read_text())
     work = sum(layer.multiply_adds for layer in layers)
     assert work == pytest.approx(manifest[f"{name}.tflite"]["macs"], rel=0.02)

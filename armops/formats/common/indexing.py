@@ -24,13 +24,22 @@ def _shared_batch(x: Tensor, indices: Tensor, batch_axes: int) -> Shape:
     return batch
 
 
+def _positions(indices: Array) -> Array:
+    """NumPy's own cast would wrap an index that is too wide, perhaps into range."""
+    if not np.can_cast(indices.dtype, np.intp):
+        limits = np.iinfo(np.intp)
+        low, high = np.array([limits.min * (indices.dtype.kind == "i"), limits.max], indices.dtype)
+        indices = indices.clip(low, high)
+    return np.asarray(indices, np.intp)
+
+
 def _take(x: Array, indices: Array, axis: Array) -> Array:
-    return np.take(x, indices.astype(np.intp, copy=False), int(axis))
+    return np.take(x, _positions(indices), int(axis))
 
 
 def _take_in_batches(x: Array, indices: Array) -> Array:
     """(batch, outer, n, inner) at (batch, count)."""
-    return x[np.arange(len(x))[:, None], :, indices].transpose(0, 2, 1, 3)
+    return x[np.arange(len(x))[:, None], :, _positions(indices)].transpose(0, 2, 1, 3)
 
 
 def gather(x: Tensor, indices: Tensor, axis: int, batch_axes: int = 0) -> Tensor:
@@ -50,7 +59,7 @@ def gather(x: Tensor, indices: Tensor, axis: int, batch_axes: int = 0) -> Tensor
         taken = graph.host("Gather", _take_in_batches, [rows, picks], sizes, x.dtype)
         return graph.reshape(taken, shape)
     if indices.is_constant and indices.size and not x.is_constant:
-        known = _gather_known(x, indices.value.ravel().astype(np.int64), axis)
+        known = _gather_known(x, _positions(indices.value.ravel()), axis)
         if known:
             return graph.reshape(known, shape)
     return graph.host("Gather", _take, [x, indices, graph.constant(axis)], shape, x.dtype)
@@ -75,7 +84,7 @@ def _gather_known(x: Tensor, indices: Array, axis: int) -> Tensor | None:
 def point_index(indices: Array, batch_axes: int = 0) -> tuple[Array, ...]:
     """NumPy's index for the points whose coordinates lie along the last axis of `indices`."""
     grid = np.indices(indices.shape[:-1], sparse=True)
-    return (*grid[:batch_axes], *np.moveaxis(indices, -1, 0))
+    return (*grid[:batch_axes], *np.moveaxis(_positions(indices), -1, 0))
 
 
 def _take_points(x: Array, indices: Array, batch_axes: Array) -> Array:
@@ -101,7 +110,7 @@ def gather_nd(x: Tensor, indices: Tensor, batch_axes: int = 0) -> Tensor:
 def element_index(indices: Array, axis: int) -> tuple[Array, ...]:
     """NumPy's index for each item's own position, but with `indices` on `axis`."""
     grid = np.indices(indices.shape, sparse=True)
-    return (*grid[:axis], indices, *grid[axis + 1 :])
+    return (*grid[:axis], _positions(indices), *grid[axis + 1 :])
 
 
 def _take_elements(x: Array, indices: Array, axis: Array) -> Array:

@@ -12,11 +12,8 @@ from armops.graph import Array, Tensor
 _BOXES_AT_ONCE = 64  # most searches end in the first few blocks, and never look at the rest
 
 
-def _extreme_position(x: Array, axis: Array, largest: Array, last: Array) -> Array:
-    find, along = np.argmax if largest else np.argmin, int(axis)
-    if last:
-        return np.asarray(x.shape[along] - 1 - find(np.flip(x, along), along, keepdims=True))
-    return np.asarray(find(x, along, keepdims=True))
+def _reversed_order(x: Array) -> Array:
+    return np.asarray(-x if x.dtype.kind == "f" else ~x)
 
 
 def arg_extreme(
@@ -29,11 +26,13 @@ def arg_extreme(
 ) -> Tensor:
     """The position of the largest or smallest value: the first of equals, unless `last`."""
     axis = check.axis("axis", axis, x.ndim)
-    if not x.shape[axis]:
-        raise ValueError(f"axis {axis} of shape {x.shape} is empty")
-    inputs = [x, *map(graph.constant, (axis, largest, last))]
-    name = "ArgMax" if largest else "ArgMin"
-    found = graph.host(name, _extreme_position, inputs, with_size(x.shape, axis, 1), dtype)
+    if not largest:
+        x = graph.host("ArgMin", _reversed_order, [x], x.shape, x.dtype)
+    if last:
+        flipped = graph.sliced(x, {axis: slice(None, None, -1)})
+        found = graph.subtract(x.shape[axis] - 1, graph.arg_max(flipped, axis, dtype))
+    else:
+        found = graph.arg_max(x, axis, dtype)
     return found if keepdims else squeeze(found, [axis])
 
 

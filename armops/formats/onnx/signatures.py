@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 
-from armops.formats.common.caching import cached_property
+from armops._caching import cached_property
 from armops.graph import Array, Tensor
 
 Translator = Callable[..., Tensor | Sequence[Tensor]]

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from armops._caching import cached_property
 from armops.errors import ModelError
-from armops.formats.common.caching import cached_property
 from armops.formats.common.limits import MAX_OPERATORS, MAX_TENSORS, enforce
 from armops.formats.tflite.schema import generated, names_by_code
 from armops.formats.tflite.sparse import densify

@@ -58,7 +58,7 @@ def densify(values: Array, shape: Shape, sparsity: Any) -> Array:
         inside = ((indices >= 0) & (indices < sizes[axis])).all()
         if not inside or counts.sum() != len(indices) or counts.max(initial=0) > sizes[axis]:
             raise ValueError(f"the indices of a sparse tensor do not fit its shape {shape}")
-        offsets = np.repeat(offsets, counts) + indices * strides[axis]
+        offsets = np.repeat(offsets, counts.astype(np.intp)) + indices * strides[axis]
     dense = np.zeros(prod(shape), values.dtype)
     dense[offsets] = values.reshape(offsets.shape)
     return dense.reshape(shape)

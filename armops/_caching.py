@@ -1,7 +1,7 @@
 """A `cached_property` that takes no lock.
 
 Before Python 3.12 the standard one locks a whole class. If the process forks while another thread
-holds that lock, the child waits for ever when it next reads a model.
+holds that lock, the child waits for ever when it next reads such a property.
 """
 
 from collections.abc import Callable
