@@ -233,6 +233,8 @@ class InferenceSession:
         self.set_providers(providers)
         threads = self._options.intra_op_num_threads
         self.model = armops.load(path_or_bytes, threads=threads if threads > 0 else None)
+        self._input_dtypes = {info.name: info.dtype for info in self.model.inputs}
+        self._output_names = [info.name for info in self.model.outputs]
 
     def run(
         self,
@@ -242,13 +244,15 @@ class InferenceSession:
     ) -> list[Array]:
         if run_options and run_options.terminate:
             raise RuntimeError("the run was stopped by RunOptions.terminate")
-        known = [info.name for info in self.model.outputs]
-        if unknown := [name for name in output_names or () if name not in known]:
-            raise ValueError(f"the model has no output {unknown[0]!r}; its outputs are {known}")
-        dtypes = {info.name: info.dtype for info in self.model.inputs}
-        feeds = {name: _array(value, dtypes.get(name)) for name, value in input_feed.items()}
-        results = self.model.run(feeds)
-        return [results[name] for name in output_names or known]
+        known = self._output_names
+        for name in output_names or ():
+            if name not in known:
+                raise ValueError(f"the model has no output {name!r}; its outputs are {known}")
+        feeds: dict[str, Any] = dict(input_feed)
+        for name, value in feeds.items():
+            if type(value) is not np.ndarray:
+                feeds[name] = _array(value, self._input_dtypes.get(name))
+        return [*map(self.model.run(feeds).__getitem__, output_names or known)]
 
     def run_with_ort_values(
         self,

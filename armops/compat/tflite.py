@@ -55,6 +55,7 @@ class _Subgraph:
         self.arrays: dict[int, Array] = {}
         self._models: dict[tuple[int, ...], Model] = {}
         self._last_feeds: dict[str, Array] = {}
+        self._feeds_change = bool(self._first_state or self.shapes.keys() & self.tensors.outputs)
         self._was_resized = self._is_allocated = False
 
     def _model(self, outputs: Sequence[int]) -> Model:
@@ -112,10 +113,12 @@ class _Subgraph:
     def invoke(self, state: dict[str, Array]) -> None:
         if not self._is_allocated:
             raise RuntimeError("call allocate_tensors() before invoke()")
-        self._last_feeds = self._feeds(state)
+        if self._feeds_change:
+            self._last_feeds = self._feeds(state)
         results = self._model(self.tensors.outputs).run(self._last_feeds)
         self.arrays.update(zip(self.tensors.outputs, results.values(), strict=False))
-        state.update((name, results[name]) for name in self._first_state)
+        for name in self._first_state:
+            state[name] = results[name]
 
     def _check(self, index: int) -> int:
         index = check.integer("the tensor index", index)
@@ -125,7 +128,8 @@ class _Subgraph:
 
     def array(self, index: int) -> Array:
         """An inner tensor is computed on request, since kernels that are fused never store it."""
-        index = self._check(index)
+        if type(index) is not int or index not in self.arrays:
+            index = self._check(index)
         if self._is_allocated and index in self.arrays:
             return self.arrays[index]
         with reporting_damage():
@@ -137,7 +141,7 @@ class _Subgraph:
         return next(iter(self._model([index]).run(self._last_feeds).values()))
 
     def set(self, index: int, value: ArrayLike) -> None:
-        if self._check(index) not in self.shapes:
+        if (index if type(index) is int else self._check(index)) not in self.shapes:
             raise ValueError(f"cannot set tensor {index}: the inputs are {self.tensors.inputs}")
         given, array = np.asarray(value), self.array(index)
         if (given.dtype.type, given.shape) != (array.dtype.type, array.shape):

@@ -18,18 +18,15 @@ def run(build, *arrays):
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
 @pytest.mark.parametrize("index_dtype", ["int32", "int64"])
-@pytest.mark.parametrize(
-    ("shape", "axis"),
-    [((1, 1), 1), ((131, 2), 1), ((70, 21), 1), ((2, 19, 9, 8), 1), ((5, 256), 1)],
-)
-def test_arg_max_finds_the_first_largest_or_nan(shape, axis, dtype, index_dtype, backend):
+@pytest.mark.parametrize("shape", [(1, 1), (131, 2), (70, 21), (2, 19, 9, 8), (5, 256)])
+def test_arg_max_finds_the_first_largest_or_nan(shape, dtype, index_dtype, backend):
     random = np.random.default_rng(shape)
     x = (random.integers(-4, 4, shape) * 32).astype(dtype)  # with many ties
     x[0, -1] = 127
     if dtype == "float32":
         x.flat[random.integers(x.size, size=9)] = [np.nan, -np.inf, np.inf] * 3
-    found, kernels = run(lambda y: graph.arg_max(y, axis, index_dtype), x)
-    assert_matches(found, x.argmax(axis, keepdims=True).astype(index_dtype))
+    found, kernels = run(lambda y: graph.arg_max(y, 1, index_dtype), x)
+    assert_matches(found, x.argmax(1, keepdims=True).astype(index_dtype))
     assert "arg_max" in kernels
 
 
