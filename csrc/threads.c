@@ -28,7 +28,8 @@ static struct {
     _Alignas(64) atomic_uint offer;
     ao_piece *run;
     const void *job;
-    size_t count;
+    size_t count, threads;
+    _Alignas(64) atomic_bool claimed[AO_MAX_PIECES];
     _Alignas(64) atomic_size_t finished;
     _Alignas(64) atomic_bool taken;
     size_t started;
@@ -53,11 +54,20 @@ static bool has_piece_for(unsigned offer, size_t thread) {
     return (offer & AO_MAX_PIECES) && thread < offer >> THREADS_SHIFT;
 }
 
+/* A thread starts at its own part of the grid, whose input it wrote in the layer before and still
+ * has in its cache. Having taken one from the offer, it is sure to find a piece. */
+static size_t claim_piece(size_t thread) {
+    size_t piece = pool.count * thread / pool.threads;
+    while (atomic_load(&pool.claimed[piece]) || atomic_exchange(&pool.claimed[piece], true))
+        piece = piece + 1 < pool.count ? piece + 1 : 0;
+    return piece;
+}
+
 static void run_pieces(size_t thread) {
     unsigned offer = atomic_load(&pool.offer);
     while (has_piece_for(offer, thread)) {
         if (!atomic_compare_exchange_weak(&pool.offer, &offer, offer - 1)) continue;
-        pool.run(pool.job, pool.count - (offer & AO_MAX_PIECES), thread);
+        pool.run(pool.job, claim_piece(thread), thread);
         atomic_fetch_add(&pool.finished, 1);
         offer = atomic_load(&pool.offer);
     }
@@ -135,7 +145,9 @@ void ao_parallel_for(ao_piece *run, const void *job, size_t count, size_t thread
         return;
     }
     while (pool.started + 1 < threads && start_worker(pool.started + 1)) pool.started++;
-    pool.run = run, pool.job = job, pool.count = count;
+    pool.run = run, pool.job = job, pool.count = count, pool.threads = threads;
+    for (size_t piece = 0; piece < count; piece++)
+        atomic_store_explicit(&pool.claimed[piece], false, memory_order_relaxed);
     atomic_store(&pool.finished, 0);
     atomic_store(&pool.offer, (unsigned)(threads << THREADS_SHIFT | count));
     for (size_t thread = 1; thread < threads && thread <= pool.started; thread++)

@@ -24,8 +24,10 @@ def convolve(
 ) -> None:
     """Channels-last, into an `out` that has a `row_stride`. Pads may be negative."""
     groups, outputs, *_, inputs = layer.weight.shape
-    builder = builder.on(builder.backend.for_channels(groups * outputs))
-    if groups > 1 and inputs == 1:
+    is_depthwise = groups > 1 and inputs == 1
+    if is_depthwise or layer.zero_points is None:  # a half-empty 8-bit tile is still the faster
+        builder = builder.on(builder.backend.for_channels(groups * outputs))
+    if is_depthwise:
         assert residual is None
         depthwise(builder, out, x, layer, window)
         return
