@@ -23,7 +23,7 @@ def convolve_before_enlarging(conv: Tensor, uses: Uses) -> Tensor | None:
         or any(map(any, op.window.pads))
         or {0, channels} & {axis for axis, _ in large.op.positions}
         or small.shape[channels] < _LEAST_CHANNELS
-        or 2 * small.size > large.size
+        or not 0 < 2 * small.size <= large.size
     ):
         return None
     shape = [*small.shape[:channels], conv.shape[channels], *small.shape[channels + 1 :]]

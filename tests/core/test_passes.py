@@ -238,6 +238,13 @@ def test_a_pass_spares_a_near_miss(rule, build, monkeypatch):
     assert_matches(results, expected)
 
 
+@pytest.mark.parametrize(("rule", "build"), each("fires"))
+def test_a_pass_takes_an_empty_batch(rule, build):
+    result = build(x := graph.placeholder((0, *X.shape[1:]), X.dtype))
+    (y,) = plan_graph([x], [result], settings.backend).run([X[:0]], Workspaces())
+    assert y.shape == (0, *build(graph.placeholder(X.shape, X.dtype)).shape[1:])
+
+
 def test_constants_fold_once():
     calls = []
 
