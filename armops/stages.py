@@ -111,8 +111,10 @@ def _shortcut(
     pauses = [stage.pause for stage in earlier if stage.pause]
     deciding = {name for stage in earlier for name in stage.inputs}
     deciding.update(*(pause.awaited & inputs.keys() for pause in pauses))
+    # A TFLite variable keeps its input's name when a stage assigns to it.
+    as_given = set(inputs).difference(*(stage.outputs for stage in earlier))
     if (
-        not inputs.keys() >= deciding.union(last.inputs)
+        not as_given >= deciding.union(last.inputs)
         or any(inputs[name].nbytes > _MOST_DECIDING_BYTES for name in deciding)
         or any(stage.is_random for stage in earlier)
         or any(pause.interruption for pause in pauses)
@@ -142,9 +144,9 @@ class Program:
     def repeat(self, values: Sequence[Any]) -> list[Array] | None:
         """Run unchecked inputs, if they are like the latest that `run` had. Small models would
         otherwise spend much of their time in Python."""
-        if self._latest is None:
+        if (latest := self._latest) is None:  # read once, as another thread may replace it
             return None
-        backend, kinds, deciding, plan, positions = self._latest
+        backend, kinds, deciding, plan, positions = latest
         try:
             if [*map(_kind_of, values)] != kinds or backend is not settings.backend:
                 return None

@@ -132,6 +132,24 @@ def test_if_follows_the_data():
         assert_agree([model(array)], run_litert(data, [array]))
 
 
+def test_a_variable_assigned_before_a_branch_has_its_new_value_on_every_call():
+    handle, flag = Tensor((), "resource"), Tensor((), "bool")
+    x, before, after, y = (Tensor((4,)) for _ in range(4))
+    branches = options("If", then_subgraph_index=1, else_subgraph_index=1)
+    operators = [
+        Operator("VAR_HANDLE", [], [handle], options("VarHandle", shared_name="sum")),
+        Operator("READ_VARIABLE", [handle], [before]),
+        Operator("ADD", [before, x], [after], options("Add")),
+        Operator("ASSIGN_VARIABLE", [handle, after], []),
+        Operator("IF", [flag, x], [y], branches),
+    ]
+    model = armops.load(write(Graph([flag, x], [y], operators), applying("NEG")))
+    ones = np.ones(4, np.float32)
+    for _ in range(2):
+        _, total = model(np.array(True), ones, ones)
+        assert total.tolist() == [2] * 4
+
+
 def test_a_subgraph_that_calls_itself_is_refused():
     flag, y = Tensor((), "bool"), Tensor((), "bool")
     data = write(Graph([flag], [y], [Operator("IF", [flag, flag], [y], options("If"))]))
