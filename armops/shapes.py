@@ -28,6 +28,10 @@ class Window(NamedTuple):
     pads: Pads
     output: Shape
 
+    @property
+    def is_padded(self) -> bool:
+        return any(map(any, self.pads))
+
 
 def _ceil_div(a: int, b: int) -> int:
     return -(-a // b)

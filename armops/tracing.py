@@ -11,7 +11,7 @@ import numpy as np
 from armops import _arguments as check
 from armops import graph
 from armops.graph import Array, Tensor
-from armops.graph.source import Instruction, Source, TensorInfo
+from armops.graph.source import Instruction, Source, TensorInfo, passed_on
 from armops.model import Model
 from armops.ops import elementwise, products
 from armops.ops.calling import Definition, Symbol, Value, call, frozen, native_dtype, split
@@ -62,10 +62,6 @@ class _Recording:
             Instruction(operator, label, replay, names, tuple(x.name for x in traced))
         )
         return traced[0] if isinstance(result, Operand) else tuple(traced)
-
-
-def _same(*tensors: Tensor) -> Sequence[Tensor]:
-    return tensors
 
 
 def _reshape(x: Operand, shape: Shape) -> Operand:
@@ -222,11 +218,12 @@ def trace(
         inputs.append(Traced(recording, name, operand))
     outputs = _by_name(function(*inputs), inputs)
     names, operands = zip(*map(recording.named, outputs.values()), strict=True)
+    deliver = Instruction("output", "output", passed_on, names, tuple(outputs))
     source = Source(
         [_info(x.name, x.operand) for x in inputs],
         list(map(_info, outputs, operands)),
         recording.constants,
-        [*recording.instructions, Instruction("output", "output", _same, names, tuple(outputs))],
+        [*recording.instructions, deliver],
         metadata={},
         resizable=not recording.reads_shapes,
     )

@@ -11,7 +11,17 @@ from armops import _arguments as check
 from armops.graph.activations import IDENTITY, Activation
 from armops.graph.moves import reshape
 from armops.graph.quantized import Rescaling
-from armops.graph.tensor import FLOAT, INT8, INT32, UINT8, Array, Tensor, constant, require_dtype
+from armops.graph.tensor import (
+    FLOAT,
+    INT8,
+    INT32,
+    INT32_MAX,
+    UINT8,
+    Array,
+    Tensor,
+    constant,
+    require_dtype,
+)
 from armops.shapes import Shape, broadcast_shape
 
 
@@ -37,7 +47,7 @@ _REDUCTIONS: dict[str, Callable[..., Array]] = {
     "max": np.max,
     "min": np.min,
 }
-MAX_SUMMED_BYTES = (2**31 - 1) // 255  # any more could overflow int32
+MAX_SUMMED_BYTES = INT32_MAX // 255  # any more could overflow int32
 
 
 class Binary(NamedTuple):

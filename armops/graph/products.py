@@ -13,7 +13,17 @@ from armops import shapes
 from armops.graph.activations import IDENTITY, Activation
 from armops.graph.moves import broadcast, reshape
 from armops.graph.quantized import as_signed
-from armops.graph.tensor import FLOAT, INT8, INT32, UINT8, Array, Tensor, constant, require_dtype
+from armops.graph.tensor import (
+    FLOAT,
+    INT8,
+    INT32,
+    INT32_MAX,
+    UINT8,
+    Array,
+    Tensor,
+    constant,
+    require_dtype,
+)
 from armops.graph.windows import check_window
 from armops.quantization import Quantization
 from armops.shapes import Window
@@ -61,6 +71,11 @@ def weight_channel_axis(product: Tensor) -> int:
     return 0 if isinstance(product.op, Conv) else product.inputs[1].ndim - 1
 
 
+def spatial_sizes(conv: Tensor, x: Tensor) -> shapes.Shape:
+    """Of a tensor that is laid out as the convolution's input is."""
+    return x.shape[1:-1] if conv.op.channels_last else x.shape[2:]
+
+
 def depth(product: Tensor) -> int:
     """The number of products in each sum."""
     weight = product.inputs[1]
@@ -71,6 +86,11 @@ def largest_product(zero_points: ZeroPoints) -> int:
     """A bound on |(x - its zero point) (w - its zero point)| over all int8 values."""
     x, weight = zero_points
     return max(127 - x, x + 128) * max(127 - int(weight.min()), int(weight.max()) + 128)
+
+
+def bias_room(depth: int, zero_points: ZeroPoints) -> int:
+    """What int32 has left for a bias, whatever the values. Negative if it cannot hold the sums."""
+    return INT32_MAX - depth * largest_product(zero_points)
 
 
 def largest_sums(zero_points: ZeroPoints, weight: Array) -> Array:
@@ -102,7 +122,7 @@ def _product(
         op = op._replace(zero_points=ZeroPoints(x_zero, weight_zero))
     product = Tensor(op, [as_signed(x), as_signed(weight), bias], shape, result)
     if op.zero_points and channels:
-        limit = (2**31 - 1) // largest_product(op.zero_points)
+        limit = INT32_MAX // largest_product(op.zero_points)
         if depth(product) > limit:
             raise ValueError(
                 f"with these zero points int32 holds a sum of at most {limit} products,"

@@ -8,6 +8,13 @@ import numpy as np
 from armops.graph.tensor import Array, Tensor
 from armops.quantization import Quantization
 
+Translator = Callable[..., Tensor | Sequence[Tensor]]
+
+
+def passed_on(*tensors: Tensor) -> Sequence[Tensor]:
+    """The translator of an instruction that only gives tensors other names."""
+    return tensors
+
 
 class TensorInfo(NamedTuple):
     """One of a model's inputs or outputs. A size that can vary is its name, or None."""
@@ -31,7 +38,7 @@ class Instruction(NamedTuple):
 
     operator: str
     label: str
-    translate: Callable[..., Tensor | Sequence[Tensor]]
+    translate: Translator
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     on_values: bool = False

@@ -20,6 +20,7 @@ INT8 = np.dtype(np.int8)
 UINT8 = np.dtype(np.uint8)
 INT32 = np.dtype(np.int32)
 
+INT32_MAX = 2**31 - 1
 MAX_RANK = 32  # NumPy 1's limit
 MAX_FOLDED_BYTES = 1 << 30
 

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from armops import graph, shapes
 from armops.graph import Array, Tensor, ZeroPoints
 from armops.graph.moves import Reshape
-from armops.graph.products import depth, largest_product
+from armops.graph.products import bias_room, depth
 from armops.graph.tensor import FLOAT, INT8, INT32, UINT8, require_dtype
 from armops.ops.calling import Out, Value, call, published
 from armops.ops.operands import (
@@ -49,7 +49,7 @@ def _checked_bias(room: int, bias: Array) -> Array:
 def _bounded(bias: Tensor, sums: Tensor) -> Tensor:
     """The bias, refused now or at each run if adding it to the sums could overflow."""
     product = sums.inputs[0] if isinstance(sums.op, Reshape) else sums
-    room = np.iinfo(INT32).max - depth(product) * largest_product(product.op.zero_points)
+    room = bias_room(depth(product), product.op.zero_points)
     if bias.is_constant:
         _checked_bias(room, bias.value)
         return bias

@@ -7,7 +7,7 @@ from armops.graph import Array, Tensor
 from armops.graph.activations import IDENTITY
 from armops.graph.maths import Activate, Binary
 from armops.graph.moves import Pad
-from armops.graph.products import Conv, MatMul, channel_axis, weight_channel_axis
+from armops.graph.products import Conv, MatMul, channel_axis, spatial_sizes, weight_channel_axis
 from armops.graph.tensor import FLOAT
 from armops.passes.rewriting import Uses, remade
 
@@ -83,9 +83,9 @@ def _fold_before(conv: Tensor, uses: Uses) -> Tensor | None:
     if kind in ("multiply", "divide"):
         return remade(conv, conv.op, [source, graph.binary(kind, weight, number), bias])
     if (
-        conv.op.window.output != _sizes(conv, x)
+        conv.op.window.output != spatial_sizes(conv, x)
         or max(conv.op.window.kernel) > 1
-        or _is_padded(conv)
+        or conv.op.window.is_padded
         or abs(number.value) > _LARGEST_INPUT_SHIFT
     ):
         return None
@@ -93,14 +93,6 @@ def _fold_before(conv: Tensor, uses: Uses) -> Tensor | None:
     return remade(
         conv, conv.op, [source, weight, graph.binary(kind, bias, graph.multiply(gains, number))]
     )
-
-
-def _sizes(conv: Tensor, x: Tensor) -> tuple[int, ...]:
-    return x.shape[1:-1] if conv.op.channels_last else x.shape[2:]
-
-
-def _is_padded(conv: Tensor) -> bool:
-    return any(map(any, conv.op.window.pads))
 
 
 def _fold_padding(conv: Tensor) -> Tensor | None:

@@ -13,14 +13,13 @@ from armops.graph.moves import Pad, Reshape, Transpose
 from armops.graph.products import Conv, MatMul, Requantization
 from armops.graph.quantized import Dequantize, FlipSign, Lookup, Quantize, Rescaling
 from armops.graph.resampling import Resample
-from armops.graph.tensor import FLOAT, INT8, INT32
+from armops.graph.tensor import FLOAT, INT8, INT32, INT32_MAX
 from armops.graph.windows import AveragePool
 from armops.passes.rewriting import Uses, only_selects, remade, scalar
 from armops.quantization import Quantization
 
 _EVERY_BYTE = np.arange(256, dtype=np.uint8).view(np.int8)
 _REACH = 6  # how far back a search for integers goes
-_INT32_MAX = 2**31 - 1
 
 Stored = tuple[Tensor, Quantization]
 _Searched = dict[tuple[Tensor, Activation, int], Tensor | None]
@@ -89,12 +88,12 @@ def _integer_bias(
     steps = _bias_steps(product.inputs[2], scale)
     if steps is None:
         return None
-    room: Array | int = _INT32_MAX - products.depth(product) * products.largest_product(zero_points)
+    room: Array | int = products.bias_room(products.depth(product), zero_points)
     if not (np.abs(steps) <= room).all() and weight.is_constant:
         # Quantizers give a dead channel a bias at the very end of int32. Bringing that in by a
         # thousandth moves an 8-bit result by a quarter of a step at most.
         channels = np.moveaxis(weight.value, products.weight_channel_axis(product), 0)
-        room = _INT32_MAX - derive(products.largest_sums, zero_points, channels)
+        room = INT32_MAX - derive(products.largest_sums, zero_points, channels)
         inside = np.clip(steps, -room, room)
         steps = np.where(np.abs(steps - inside) <= np.abs(inside) / 1024, inside, steps)
     return graph.constant(steps, INT32) if (np.abs(steps) <= room).all() else None
@@ -112,7 +111,7 @@ def integer_products(tensor: Tensor, uses: Uses) -> Tensor | None:
     if not x or not weight or weight[1].axis not in (None, products.weight_channel_axis(tensor)):
         return None
     zero_points = ZeroPoints(int(x[1].zero_point), weight[1].zero_point)
-    if products.depth(tensor) * products.largest_product(zero_points) > _INT32_MAX:
+    if products.bias_room(products.depth(tensor), zero_points) < 0:
         return None
     with np.errstate(all="ignore"):
         scale = np.asarray(x[1].scale * weight[1].scale)

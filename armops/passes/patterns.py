@@ -96,7 +96,7 @@ def _global_pool(tensor: Tensor) -> Tensor | None:
     covers = (
         op.window.kernel == tuple(x.shape[axis] for axis in axes) and max(op.window.output) == 1
     )
-    if not covers or any(map(any, op.window.pads)) or max(op.window.dilation) > 1:
+    if not covers or op.window.is_padded or max(op.window.dilation) > 1:
         return None
     return graph.reduce("max" if isinstance(op, MaxPool) else "mean", x, axes)
 

@@ -10,14 +10,13 @@ from armops._native import lib
 from armops.graph import Array
 from armops.graph.activations import IDENTITY, Activation
 from armops.graph.memo import derive
-from armops.graph.products import Requantization, ZeroPoints, largest_product, largest_sums
-from armops.graph.tensor import INT32
+from armops.graph.products import Requantization, ZeroPoints, bias_room, largest_sums
+from armops.graph.tensor import INT32, INT32_MAX
 from armops.plan.arithmetic import activation_fields
 from armops.plan.builder import Builder, constant
 from armops.plan.reductions import reduce
 from armops.plan.views import View
 
-_INT32_MAX = 2**31 - 1
 _DEEPEST_BOUNDED = 512  # deeper sums are seldom small, and their requantization costs little
 
 
@@ -119,11 +118,11 @@ def _folded_bias(builder: Builder, layer: Layer, x_offset: int, sum_offset: int)
         return layer.bias
     x_zero, weight_zeros = layer.zero_points
     terms = layer.per_channel(weight_zeros).astype(np.int64) * (layer.depth * x_zero) + sum_offset
-    least_room = _INT32_MAX - layer.depth * largest_product(layer.zero_points)
+    least_room = bias_room(layer.depth, layer.zero_points)
 
     def room() -> Array:
         return (
-            _INT32_MAX - _largest_sums(layer) if layer.weight.is_constant else np.array(least_room)
+            INT32_MAX - _largest_sums(layer) if layer.weight.is_constant else np.array(least_room)
         )
 
     fold = partial(_fold, x_zero + x_offset, terms, room, least_room)

@@ -8,11 +8,10 @@ from armops.plan.builder import Builder
 from armops.plan.copying import copy, dense, in_rows, padded
 from armops.plan.steps import Grid, Lines, constant_named
 from armops.plan.views import ALIGNMENT, View, round_up
-from armops.shapes import Shape, Window, extent
+from armops.shapes import VECTOR_BYTES, Shape, Window, extent
 
 POINTER_BYTES: int = ffi.sizeof("void *")
 _POOLED_LINE_BYTES = 8192
-_VECTOR_BYTES = 16
 
 
 def _three(values: Shape, filler: int = 1) -> Shape:
@@ -53,7 +52,7 @@ def patches_of_pixels(builder: Builder, out: View, x: View, window: Window, fill
 
 def patches_of_planes(builder: Builder, out: View, x: View, window: Window, fill: int) -> View:
     """From channels-first x: a strided copy of the padded planes."""
-    if any(map(any, window.pads)):
+    if window.is_padded:
         x = padded(builder, x, [(0, 0), (0, 0), *window.pads], fill)
     batch, channels = x.shape[:2]
     steps = (
@@ -86,7 +85,7 @@ def pool(
     stride, reach = window.stride[-1], extent(window.kernel[-1], window.dilation[-1]) - 1
     chunk = max(_POOLED_LINE_BYTES, reach * pixel) // (stride * pixel)
     chunk = min(max(chunk, 1), window.output[-1])
-    in_phases = stride > 1 and pixel < _VECTOR_BYTES and chunk > 1
+    in_phases = stride > 1 and pixel < VECTOR_BYTES and chunk > 1
     width = (chunk + reach // stride) * stride if in_phases else (chunk - 1) * stride + reach + 1
     lines = max(_POOLED_LINE_BYTES // (width * pixel), 1) if in_phases or stride == 1 else 1
     taps = window.kernel[-1] + prod(window.kernel[:-1])

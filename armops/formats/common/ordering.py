@@ -1,7 +1,7 @@
 """Operators that depend on the order of values or of positions along an axis."""
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from armops import _arguments as check
 from armops import graph
@@ -13,6 +13,7 @@ _BOXES_AT_ONCE = 64  # most searches end in the first few blocks, and never look
 
 
 def _reversed_order(x: Array) -> Array:
+    """Inverting the bits reverses the order of integers, where negation could overflow."""
     return np.asarray(-x if x.dtype.kind == "f" else ~x)
 
 
@@ -37,8 +38,7 @@ def arg_extreme(
 
 
 def _leading_positions(x: Array, k: Array, axis: Array, largest: Array) -> Array:
-    # Inverting the bits reverses the order of integers, where negation could overflow.
-    keys = (-x if x.dtype.kind == "f" else ~x) if largest else x
+    keys = _reversed_order(x) if largest else x
     return np.argsort(keys, int(axis), kind="stable").take(np.arange(int(k)), int(axis))
 
 
@@ -52,6 +52,15 @@ def top_k(
     inputs = [x, *map(graph.constant, (k, axis, largest))]
     positions = graph.host("TopK", _leading_positions, inputs, with_size(x.shape, axis, k), dtype)
     return gather_elements(x, positions, axis), positions
+
+
+def _progression(first: Array, step: Array, count: Array) -> Array:
+    return np.asarray(first + step * np.arange(int(count)))
+
+
+def progression(first: ArrayLike, step: ArrayLike, count: int, dtype: DTypeLike) -> Tensor:
+    inputs = [graph.constant(value) for value in (first, step, count)]
+    return graph.host("Range", _progression, inputs, (count,), dtype)
 
 
 def _running_sum(x: Array, axis: Array) -> Array:

@@ -16,8 +16,8 @@ from armops.formats.onnx.nodes import Node, domain_name, ordered_nodes, subgraph
 from armops.formats.onnx.operators import find
 from armops.formats.onnx.schema import Message, text
 from armops.formats.onnx.weights import Weights
-from armops.graph import Array, Tensor
-from armops.graph.source import Instruction, Jump
+from armops.graph import Array
+from armops.graph.source import Instruction, Jump, passed_on
 
 _PLAIN_ATTRIBUTES: dict[int, Callable[[Message], object]] = {
     nodes.FLOAT: lambda attribute: attribute.f,
@@ -57,10 +57,6 @@ class Scope(NamedTuple):
 
 def opsets_of(owner: Message) -> dict[str, int]:
     return {domain_name(opset.domain): opset.version for opset in owner.opset_import}
-
-
-def _forward(*tensors: Tensor) -> Sequence[Tensor]:
-    return tensors
 
 
 class Program:
@@ -172,7 +168,7 @@ class Program:
         start = len(self.instructions)
         self.instructions.append(Jump(start + 1))
         results = tuple(self.add_graph(graph, _inside(scope)))
-        self.instructions.append(Instruction("If", label, _forward, results, outputs))
+        self.instructions.append(Instruction("If", label, passed_on, results, outputs))
         return start
 
     def _add_call(

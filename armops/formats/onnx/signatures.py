@@ -14,8 +14,8 @@ import numpy as np
 
 from armops._caching import cached_property
 from armops.graph import Array, Tensor
+from armops.graph.source import Translator
 
-Translator = Callable[..., Tensor | Sequence[Tensor]]
 _Translator = TypeVar("_Translator", bound=Translator)
 
 Ints = tuple[int, ...]

@@ -4,7 +4,7 @@ import numpy as np
 
 from armops import _arguments as check
 from armops import graph
-from armops.formats.common import elementwise, indexing, layout
+from armops.formats.common import elementwise, indexing, layout, ordering
 from armops.formats.tflite.node import Node, Reads, integers, number, operator
 from armops.formats.tflite.products import real_weights
 from armops.graph import Array, Tensor
@@ -33,7 +33,7 @@ def one_hot(
     node: Node, indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: int = 0
 ) -> Tensor:
     count = check.integer("depth", number(depth), 0)
-    classes = graph.host("Range", np.arange, [graph.constant(count)], (count,), indices.dtype)
+    classes = ordering.progression(0, 1, count, indices.dtype)
     chosen = elementwise.predicate("Equal", np.equal, layout.unsqueeze(indices, [-1]), classes)
     return graph.move_axis(elementwise.where(chosen, on, off), -1, axis)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from armops import _arguments as check
 from armops import graph, shapes
-from armops.formats.common import layout
+from armops.formats.common import layout, ordering
 from armops.formats.tflite.node import Node, Reads, integers, number, operator, pairs
 from armops.graph import Array, Tensor
 
@@ -187,10 +187,6 @@ def broadcast_args(node: Node, a: Tensor, b: Tensor) -> Tensor:
     return graph.constant(shape, node.dtype)
 
 
-def _progression(start: Array, step: Array, count: Array) -> Array:
-    return np.asarray(start + step * np.arange(int(count)))
-
-
 @operator("RANGE")
 def range_(node: Node, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
     first, last, step = (x.dtype.type(number(x)) for x in (start, limit, delta))
@@ -201,5 +197,4 @@ def range_(node: Node, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
             count = math.ceil((last - first) / step)
     else:
         count = len(range(first, last, step))
-    inputs = [graph.constant(value) for value in (first, step, count)]
-    return graph.host("Range", _progression, inputs, (count,), start.dtype)
+    return ordering.progression(first, step, count, start.dtype)

@@ -5,7 +5,7 @@ that it understands, and a file that sets any other is refused.
 """
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from inspect import CO_VARARGS
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,10 +14,10 @@ import numpy as np
 from armops import graph
 from armops.graph import Activation, Tensor
 from armops.graph.activations import IDENTITY
+from armops.graph.source import Translator
 from armops.graph.tensor import FLOAT
 from armops.quantization import Quantization
 
-Translator = Callable[..., Tensor | Sequence[Tensor]]
 _Translator = TypeVar("_Translator", bound=Translator)
 
 

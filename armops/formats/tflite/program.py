@@ -12,12 +12,12 @@ from armops.errors import ModelError
 from armops.formats.common.limits import MAX_NESTING, enforce
 from armops.formats.common.unsupported import Unsupported
 from armops.formats.tflite.file import OMITTED, File, FileOperator, FileTensor, Subgraph
-from armops.formats.tflite.node import OPERATORS, Node, Translator
+from armops.formats.tflite.node import OPERATORS, Node
 from armops.formats.tflite.options import ACTIVATION, CHOICES, Options, read_options
 from armops.formats.tflite.routines import Routine, unroll_loop
-from armops.graph import Array, Tensor, broadcast, constant
+from armops.graph import Array, broadcast, constant
 from armops.graph.activations import IDENTITY
-from armops.graph.source import Instruction, Jump
+from armops.graph.source import Instruction, Jump, Translator, passed_on
 
 # The operators that shape the program itself, with their options.
 CONTROL_OPERATORS = {
@@ -30,10 +30,6 @@ CONTROL_OPERATORS = {
 }
 INNER = "#"  # begins every name that the reader makes up
 _VARIABLE = f"{INNER}variable/"
-
-
-def passed_on(*tensors: Tensor) -> Sequence[Tensor]:
-    return tensors
 
 
 class Program:

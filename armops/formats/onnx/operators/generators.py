@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from armops import graph
+from armops.formats.common import ordering
 from armops.formats.onnx.dtypes import DTYPES, TypeCode, computed_as
 from armops.formats.onnx.operators.operands import integers, number, require_rank
 from armops.formats.onnx.signatures import Table
@@ -21,10 +22,6 @@ def constant_of_shape(shape: Tensor, *, value: Array | None = None) -> Tensor:
     return graph.broadcast(fill, integers("the shape", shape))
 
 
-def _progression(start: Array, step: Array, count: Array) -> Array:
-    return np.asarray(start + np.arange(int(count)) * step)
-
-
 @operator("Range")
 def progression(
     start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: Literal[1] = 1
@@ -34,8 +31,7 @@ def progression(
         raise ValueError("delta must not be 0")
     span = number("limit", limit) - first
     count = max(math.ceil(span / step) if start.dtype.kind == "f" else -(-span // step), 0)
-    inputs = [graph.constant(value) for value in (first, step, count)]
-    return graph.host("Range", _progression, inputs, (count,), start.dtype)
+    return ordering.progression(first, step, count, start.dtype)
 
 
 def _eye(shape: Array, diagonal: Array) -> Array:
