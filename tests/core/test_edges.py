@@ -3,16 +3,12 @@
 import numpy as np
 import pytest
 from support.checks import assert_matches
+from support.graphs import run_graph
+from support.sampling import noise
 
 import armops
 from armops import graph, shapes
-from armops._native import settings
-from armops.plan import Workspaces, plan_graph
 from armops.quantization import Quantization
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def stored(*shape):
@@ -26,13 +22,6 @@ def real(x, scale):
 
 def quantized(x, scale):
     return graph.quantize(x, Quantization.of(np.int8, scale))
-
-
-def run(build, x):
-    """The result of a graph as a file's reader would spell it, and the kernels that made it."""
-    source = graph.placeholder(x.shape, x.dtype)
-    plan = plan_graph([source], [build(source)], settings.backend)
-    return plan.run([x], Workspaces())[0], [step.kernel for step in plan.steps]
 
 
 def assert_traced_alike(function, x, precision="float32", error=1e-5):
@@ -53,7 +42,7 @@ def test_max_pool_indices_count_past_what_a_float_can():
 @pytest.mark.parametrize("bias_scale", [0.25, 0.5, 0.375, 0.001, 1e-7])
 def test_a_bias_keeps_its_own_scale(bias_scale):
     x, weight, bias = stored(5, 4), stored(4, 3), np.int32([111, -373, 2_000_001])
-    result, _ = run(
+    result, _ = run_graph(
         lambda x: graph.matmul(real(x, 0.5), real(weight, 0.5), real(bias, bias_scale)), x
     )
     np.testing.assert_allclose(result, x @ weight / 4 + bias * bias_scale, 1e-6, 1e-6)
@@ -66,7 +55,7 @@ def test_arithmetic_on_a_pooled_constant_is_requantized():
         largest = graph.max_pool(real(pooled, 1), shapes.window((3, 3), (3, 3), 1, 0, 1, False))
         return graph.add(x, real(quantized(graph.add(largest, real(added, 2)), 0.5), 0.5))
 
-    assert_matches(run(build, x)[0], x + (pooled.max((2, 3), keepdims=True) + 2 * added))
+    assert_matches(run_graph(build, x)[0], x + (pooled.max((2, 3), keepdims=True) + 2 * added))
 
 
 def test_a_layer_that_concatenations_repeat_runs_once():
@@ -78,7 +67,7 @@ def test_a_layer_that_concatenations_repeat_runs_once():
             y = graph.concat([y] * 3, 0)
         return quantized(y, 1)
 
-    result, kernels = run(build, x)
+    result, kernels = run_graph(build, x)
     assert_matches(result, np.tile(x @ weight, (81, 1)))
     assert kernels.count("gemm") == 1
 

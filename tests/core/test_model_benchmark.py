@@ -23,18 +23,15 @@ SCRIPT = Path(__file__).resolve().parents[2] / "bench/models.py"
 
 
 @pytest.fixture
-def benchmark(tmp_path):
+def benchmark(tmp_path, monkeypatch):
     """Runs the command on a folder that holds one model, whose input's width can vary."""
     text = """<ir_version: 8, opset_import: ["": 13]>
         g (float[n, width] x) => (float[n, width] y) { y = Tanh(x) }"""
     onnx.save(onnx.parser.parse_model(text), tmp_path / "a|<b>.onnx")
-    home = str(Path(armops.__path__[0]).parent)
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONPATH": home}
+    monkeypatch.setenv("PYTHONPATH", str(Path(armops.__path__[0]).parent), prepend=os.pathsep)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return lambda *options: subprocess.run(
-        [sys.executable, SCRIPT, tmp_path, *options],
-        env=environment,
-        capture_output=True,
-        text=True,
+        [sys.executable, SCRIPT, tmp_path, *options], capture_output=True, text=True
     )
 
 

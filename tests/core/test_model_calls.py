@@ -8,13 +8,9 @@ import numpy as np
 import pytest
 from support.checks import assert_matches, threads
 from support.guard import EDGES, guarded
+from support.sampling import misaligned, noise
 
 import armops
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
 
 X, WEIGHT = noise(2, 8, 24, 24), noise(8, 8, 3, 3) / 8
 
@@ -67,17 +63,13 @@ def test_wrong_options_are_refused(name, value, error):
         armops.trace(network, X, **{name: value})
 
 
-def misaligned(x):
-    return np.frombuffer(b"\0" + x.tobytes(), x.dtype, offset=1).reshape(x.shape)
-
-
 ODD_ARRAYS = {
     "float64": lambda x: x.astype(np.float64),
     "big-endian": lambda x: x.astype(">f4"),
     "Fortran": np.asfortranarray,
     "reversed": lambda x: x[::-1, ..., ::-1].copy()[::-1, ..., ::-1],
     "spaced": lambda x: x.repeat(2, -1)[..., ::2],
-    "misaligned and read-only": misaligned,
+    "misaligned and read-only": lambda x: np.broadcast_to(misaligned(x), x.shape),
     "list": lambda x: x.tolist(),
     "memoryview": memoryview,
     **{f"guarded {edge}": lambda x, edge=edge: guarded(x, edge) for edge in EDGES},

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from support.checks import assert_matches, relative
+from support.graphs import run_graph
+from support.sampling import noise
 
 import armops
 from armops import graph, passes, shapes
@@ -15,11 +17,6 @@ from armops.graph.tensor import in_order
 from armops.passes import folding, integers, layout, patterns, resizing
 from armops.plan import Workspaces, plan_graph
 from armops.quantization import Quantization
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
 
 X = noise(1, 8, 9, 10) * 2
 PER_CHANNEL = graph.constant(np.abs(noise(8, 1, 1)) + 0.5)
@@ -240,9 +237,7 @@ def test_a_pass_spares_a_near_miss(rule, build, monkeypatch):
 
 @pytest.mark.parametrize(("rule", "build"), each("fires"))
 def test_a_pass_takes_an_empty_batch(rule, build):
-    result = build(x := graph.placeholder((0, *X.shape[1:]), X.dtype))
-    (y,) = plan_graph([x], [result], settings.backend).run([X[:0]], Workspaces())
-    assert y.shape == (0, *build(graph.placeholder(X.shape, X.dtype)).shape[1:])
+    assert_matches(run_graph(build, X[:0])[0], run_graph(build, X)[0][:0])
 
 
 def test_constants_fold_once():

@@ -9,17 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.checks import as_tuple, assert_matches, relative
+from support.sampling import noise
 
 import armops
 from armops import stages
 from armops.plan import running
 from armops.plan.arena import place_buffers
 from armops.plan.views import ALIGNMENT, WORKSPACE, Buffer, View
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
 
 X, WEIGHT = noise(1, 12, 12, 16), noise(16, 16, 3, 3) / 12
 

@@ -3,17 +3,10 @@
 import numpy as np
 import pytest
 from support.checks import assert_matches
+from support.graphs import run_graph
 
 from armops import graph
-from armops._native import settings
 from armops.formats.common import indexing
-from armops.plan import Workspaces, plan_graph
-
-
-def run(build, *arrays):
-    inputs = [graph.placeholder(x.shape, x.dtype) for x in arrays]
-    plan = plan_graph(inputs, [build(*inputs)], settings.backend)
-    return plan.run(arrays, Workspaces())[0], [step.kernel for step in plan.steps]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
@@ -25,7 +18,7 @@ def test_arg_max_finds_the_first_largest_or_nan(shape, dtype, index_dtype, backe
     x[0, -1] = 127
     if dtype == "float32":
         x.flat[random.integers(x.size, size=9)] = [np.nan, -np.inf, np.inf] * 3
-    found, kernels = run(lambda y: graph.arg_max(y, 1, index_dtype), x)
+    found, kernels = run_graph(lambda y: graph.arg_max(y, 1, index_dtype), x)
     assert_matches(found, x.argmax(1, keepdims=True).astype(index_dtype))
     assert "arg_max" in kernels
 
@@ -42,4 +35,4 @@ def test_arg_max_finds_the_first_largest_or_nan(shape, dtype, index_dtype, backe
 )
 def test_a_wide_index_does_not_wrap_into_range(take, index):
     with pytest.raises(IndexError):
-        run(take, np.ones((1, 4), np.float32), np.full((1, 1), index))
+        run_graph(take, np.ones((1, 4), np.float32), np.full((1, 1), index))

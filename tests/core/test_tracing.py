@@ -3,13 +3,9 @@
 import numpy as np
 import pytest
 from support.checks import assert_matches, relative
+from support.sampling import noise
 
 import armops
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
 
 X, MATRIX = noise(2, 4, 6), noise(6, 6)
 

@@ -72,10 +72,12 @@ def check_file(sample, data, examples):
             return "loaded, inputs too large"
         before = tuple(x.copy() for x in feeds.values())
         results = _run(model, feeds)
+        repeated = results and _run(model, feeds)
     assert_matches(tuple(feeds.values()), before, context="an input was changed")
     if results is None:
         return "refused at run"
     assert {x.name: x.dtype for x in model.outputs} == {k: y.dtype for k, y in results.items()}
+    assert_matches(tuple(repeated.values()), tuple(results.values()), context="on a second call")
     with armops.use_backend("scalar"), threads(1):
         noise.set_seed(0)
         expected = model.run(feeds)

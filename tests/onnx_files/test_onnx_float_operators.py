@@ -89,8 +89,8 @@ def windows(draw):
     """Spatial sizes, and the attributes of a window that fits them."""
     rank = draw(st.integers(1, 3))
 
-    def each(low, high, count=rank):
-        return draw(st.lists(st.integers(low, high), min_size=count, max_size=count))
+    def each(low, high):
+        return draw(st.lists(st.integers(low, high), min_size=rank, max_size=rank))
 
     kernel = each(1, 3)
     attributes = {"kernel_shape": kernel, "strides": [draw(st.integers(1, k)) for k in kernel]}

@@ -104,9 +104,9 @@ def test_one_model_serves_changing_shapes(shared, name):
         compare(np.concatenate([prepare(shared, name, p, sides) for p in pictures[:batch]]))
 
 
-def vowel(rate, seconds=0.5):
+def vowel(rate):
     """Harmonics of a gliding pitch under two formants, after a short silence."""
-    time = np.arange(int(rate * seconds)) / rate
+    time = np.arange(rate // 2) / rate
     pitch = np.arange(1, 25)[:, None] * (120 + 60 * time)
     strength = np.exp(-(((pitch - 700) / 200) ** 2)) + np.exp(-(((pitch - 1200) / 300) ** 2)) / 2
     wave = (strength * np.sin(2 * np.pi * pitch.cumsum(1) / rate)).sum(0) * (time > 0.1)

@@ -7,7 +7,7 @@ import pytest
 from support.catalogue import BYTE_CALLS, CALLS, FLOAT_CALLS
 from support.checks import assert_matches, each_array, float32, threads, verify
 from support.guard import guarded
-from support.sampling import Sampler, values_of, with_values
+from support.sampling import Sampler, misaligned, values_of, with_values
 
 import armops
 
@@ -37,10 +37,6 @@ def stepped(a):
 def cropped(a):
     """As a frame sliced `[..., :3]`, or a column of a matrix."""
     return np.concatenate([a, a], -1)[..., : a.shape[-1]] if a.ndim > 1 else np.c_[a, a][:, 0]
-
-
-def misaligned(a):
-    return np.ndarray(a.shape, a.dtype, bytearray(b"\0" + a.tobytes()), 1)
 
 
 def record_field(a):

@@ -20,6 +20,16 @@ BYTE_TYPES = (np.int8, np.uint8)
 MOVED_TYPES = (np.float32, np.int8, np.uint8, np.int16, np.float16, np.int32, np.float64, np.int64)
 
 
+def noise(*shape):
+    """Normal float32 values, the same ones for the same shape."""
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def misaligned(x):
+    """A writeable copy at an odd address."""
+    return np.ndarray(x.shape, x.dtype, bytearray(b"\0" + x.tobytes()), 1)
+
+
 def with_values(x, change):
     """Apply `change` to an array, or to the values of a Quantized."""
     if isinstance(x, Quantized):

@@ -202,7 +202,7 @@ def _tensor(tensor, number, buffer):
     )
 
 
-def small_classifier(dtype="float32", classes=4, side=8):
+def small_classifier(dtype="float32"):
     """Convolution, mean and a dense layer. Classes 0 to 2 win for red, green and blue pictures."""
 
     def tensor(shape, name, scale, data=None, dtype=dtype):
@@ -212,6 +212,7 @@ def small_classifier(dtype="float32", classes=4, side=8):
         stored = None if data is None else (np.rint(data / scale) + zero_point).astype(dtype)
         return Tensor(shape, dtype, stored, scale, zero_point, name=name)
 
+    classes, side = 4, 8
     x = tensor((1, side, side, 3), "picture", 1 / 128)
     x.fields["shape_signature"] = ints(-1, side, side, 3)
     blur = np.eye(3).reshape(3, 1, 1, 3) * np.full((3, 3, 1), 1 / 9)
