@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from armops._native import Backend, lib
+from armops._native import SCALAR, Backend, lib
 from armops.graph import Tensor, maths, moves, products, quantized, resampling, windows
 from armops.graph.tensor import FLOAT, HALF, INT8, INT32, UINT8, Host, evaluate, in_order
 from armops.passes.layout import channels_last_order
@@ -21,6 +21,17 @@ from armops.plan.steps import HostStep, Step
 from armops.plan.views import FIRST_ARGUMENT, Buffer, View
 from armops.shapes import Shape
 
+_LEAST_USUAL_SCALE = 2.0**-100  # with steps this large, a denormal is lost in rounding anyway
+
+
+def _has_denormal_steps(tensor: Tensor) -> bool:
+    """Whether it converts bytes to or from floats so small that 32-bit NEON takes them for zero."""
+    return (
+        isinstance(tensor.op, quantized.Quantize | quantized.Dequantize)
+        and tensor.op.quantization.dtype == INT8
+        and bool((tensor.op.quantization.scale < _LEAST_USUAL_SCALE).any())
+    )
+
 
 class _Lowering(Builder):
     def __init__(
@@ -30,9 +41,11 @@ class _Lowering(Builder):
         tensors: Sequence[Tensor],
         wanted: dict[Tensor, View],
     ) -> None:
+        in_float16 = any(isinstance(tensor.op, maths.Cast) for tensor in tensors)
+        if not in_float16 and any(map(_has_denormal_steps, tensors)):
+            backend = SCALAR
         super().__init__(backend, may_use_winograd)
         self.destination = Placement(self, tensors, wanted).destination
-        in_float16 = any(isinstance(tensor.op, maths.Cast) for tensor in tensors)
         self.real_types = (FLOAT, HALF) if in_float16 else (FLOAT,)
 
 

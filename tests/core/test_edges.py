@@ -77,6 +77,16 @@ def test_an_output_scale_may_have_no_reciprocal_in_float32(backend):
     assert armops.add(x, x, out_scale=2.0**-132).values.tolist() == [1, 2, 0, -3]
 
 
+def test_8_bit_results_are_exact_where_they_pass_through_denormals(backend):
+    values, tiny = np.int8([[2, 4, -6, 2], [0, 8, 10, 6]]), 2.0**-133
+    x, by_row = armops.Quantized(values, tiny), armops.Quantized(values, [tiny, tiny], axis=0)
+    huge = armops.Quantized(np.int8([1]), 2.0**120)
+    assert armops.avg_pool1d(x, 2).values.tolist() == [[3, -2], [4, 8]]
+    assert armops.global_avg_pool1d(x).values.tolist() == [[0], [6]]
+    assert_matches(armops.relu(by_row).values, values.clip(0))
+    assert_matches(armops.multiply(by_row, huge, out_scale=2.0**-13).values, values)
+
+
 @pytest.mark.parametrize(("operator", "gain"), [(armops.multiply, 1e37), (armops.divide, 1e-37)])
 def test_a_gain_that_would_overflow_the_weights_is_applied_apart(operator, gain):
     weight = noise(4, 3) * 100
