@@ -30,7 +30,7 @@ def _save(folder, test, data, inputs):
 @pytest.fixture(autouse=True)
 def record_runs(request):
     folder = os.environ.get("ARMOPS_TEST_RECORD")
-    if not folder:
+    if not folder or "bad_files" in request.node.nodeid:  # those have sizes past 32 bits
         yield
         return
     from armops import Model, formats

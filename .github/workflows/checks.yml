@@ -27,3 +27,5 @@ jobs:
         with:
           init-shell: none
       - run: .ci/run
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu # PyTorch without CUDA

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armops._native import SCALAR
 from armops.graph.activations import IDENTITY, Activation
 from armops.graph.tensor import FLOAT
 from armops.plan.builder import Builder, constant
@@ -42,12 +41,6 @@ PLAIN = Scaling()
 
 def format_of(view: View, scaling: Scaling = PLAIN) -> tuple[int, float, int]:
     return constant_named(view.dtype.name), *scaling
-
-
-def keeping_denormals(builder: Builder, scalings: Sequence[Scaling]) -> Builder:
-    """Extreme scales lead 8-bit arithmetic through denormals, which 32-bit NEON takes for zero."""
-    is_usual = all(2.0**-63 <= scale <= 2.0**63 for scale, _ in scalings)
-    return builder if is_usual else builder.on(SCALAR)
 
 
 def activation_fields(activation: Activation) -> tuple[int, float, float]:
@@ -132,7 +125,7 @@ def elementwise(
         "binary": constant_named(binary),
         "activation": activation_fields(activation),
     }
-    keeping_denormals(builder, scalings).run("elementwise", parameters, views, grid)
+    builder.run("elementwise", parameters, views, grid)
     return out
 
 

@@ -26,11 +26,13 @@ _LEAST_USUAL_SCALE = 2.0**-100  # with steps this large, a denormal is lost in r
 
 def _has_denormal_steps(tensor: Tensor) -> bool:
     """Whether it converts bytes to or from floats so small that 32-bit NEON takes them for zero."""
-    return (
-        isinstance(tensor.op, quantized.Quantize | quantized.Dequantize)
-        and tensor.op.quantization.dtype == INT8
-        and bool((tensor.op.quantization.scale < _LEAST_USUAL_SCALE).any())
-    )
+    if isinstance(tensor.op, quantized.Quantize | quantized.Dequantize):
+        steps = [tensor.op.quantization]
+    elif rescaling := getattr(tensor.op, "integer", None):
+        steps = [rescaling.output, *rescaling.inputs]
+    else:
+        return False
+    return any(x and x.dtype == INT8 and (x.scale < _LEAST_USUAL_SCALE).any() for x in steps)
 
 
 class _Lowering(Builder):

@@ -7,7 +7,7 @@ import numpy as np
 
 from armops.graph import Array
 from armops.graph.tensor import FLOAT
-from armops.plan.arithmetic import PLAIN, Scaling, format_of, keeping_denormals
+from armops.plan.arithmetic import PLAIN, Scaling, format_of
 from armops.plan.builder import Builder, constant
 from armops.plan.copying import dense
 from armops.plan.steps import Grid
@@ -68,7 +68,7 @@ def resample(
         }
         operands = [to, x, _samples(down), None if across is None else _samples(across)]
         grid = Grid(prod(x.shape[:first]) * len(down), 1, to.size)
-        keeping_denormals(builder, scalings).run(
+        builder.run(
             "resize", parameters, operands, grid, 3 * line_bytes
         )
         x = to
