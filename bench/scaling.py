@@ -56,6 +56,8 @@ def cells(path: Path, name: str, x: Array) -> list[str]:
         try:
             summary = model.summary({name: large})
         except ValueError:
+            summary = base
+        if summary.multiply_adds == base.multiply_adds:  # refused, or cut to the file's own size
             found += ["", ""]
             continue
         found.append(f"{slowdown(partial(model, large), partial(model, x)):.1f}x")

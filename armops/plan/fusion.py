@@ -77,6 +77,12 @@ def _pays(steps: Sequence[Step], threads: int) -> bool:
     )
 
 
+def _best_cut(steps: Sequence[Step], threads: int) -> int:
+    """Where to part a chain that has grown too long: the tensor there is stored whole."""
+    by_size = sorted(range(len(steps) - 1, 0, -1), key=lambda cut: _out_bytes(steps[cut - 1]))
+    return next(cut for cut in by_size if cut == len(steps) - 1 or _pays(steps[cut:], threads))
+
+
 def _chain(steps: Sequence[Step]) -> Chain:
     band, room = 1, caches().level2 // 4
     while band < _lines(steps[-1]).height and _links(steps, band + 1, 0)[1] <= room:
@@ -92,14 +98,13 @@ def fuse(steps: Sequence[Step | HostStep], threads: int) -> list[Step | HostStep
     uses = Counter(view.buffer for step in steps for view in step.operands if view)
     runs: list[list[Step | HostStep]] = []
     for step in steps:
-        if (
-            runs
-            and _feeds(runs[-1][-1], step, uses)
-            and _pays(_kernels([*runs[-1], step]), threads)
-        ):
+        if not (runs and _feeds(runs[-1][-1], step, uses)):
+            runs.append([step])
+        elif _pays(run := _kernels([*runs[-1], step]), threads):
             runs[-1].append(step)
         else:
-            runs.append([step])
+            cut = _best_cut(run, threads)
+            runs[-1:] = [*run[:cut]], [*run[cut:]]
     return [run[0] if len(run) == 1 else _chain(_kernels(run)) for run in runs]
 
 

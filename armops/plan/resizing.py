@@ -68,8 +68,6 @@ def resample(
         }
         operands = [to, x, _samples(down), None if across is None else _samples(across)]
         grid = Grid(prod(x.shape[:first]) * len(down), 1, to.size)
-        builder.run(
-            "resize", parameters, operands, grid, 3 * line_bytes
-        )
+        builder.run("resize", parameters, operands, grid, 3 * line_bytes)
         x = to
     return out

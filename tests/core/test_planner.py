@@ -15,6 +15,7 @@ import armops
 from armops import stages
 from armops.plan import running
 from armops.plan.arena import place_buffers
+from armops.plan.caches import caches
 from armops.plan.views import ALIGNMENT, WORKSPACE, Buffer, View
 
 X, WEIGHT = noise(1, 12, 12, 16), noise(16, 16, 3, 3) / 12
@@ -71,6 +72,21 @@ def test_buffers_that_live_together_lie_apart(lives):
 def test_depth_needs_no_more_working_memory():
     shallow, deeper = (deep(layers).summary({"x": X}).working_bytes for layers in (4, 20))
     assert deeper == shallow
+
+
+def test_a_long_chain_is_parted_at_a_narrow_tensor():
+    def function(x):
+        for _ in range(4):
+            wide = armops.conv2d(x, noise(64, 16, 1, 1), activation="relu", channels_last=True)
+            same = armops.conv2d(wide, noise(64, 64, 1, 1), activation="relu", channels_last=True)
+            x = armops.conv2d(same, noise(16, 64, 1, 1), activation="tanh", channels_last=True)
+        return x
+
+    x = noise(1, caches().level2 // (64 * 64 * 2), 64, 16)
+    model = armops.trace(function, x, threads=1)
+    lengths = [len(step.kernel.split("+")) for step in model.profile({"x": x})]
+    assert len(lengths) > 1
+    assert all(length % 3 == 0 for length in lengths)
 
 
 def test_a_result_takes_the_place_of_an_input_that_is_not_read_again():

@@ -42,8 +42,9 @@ def test_a_model_works_after_each_allocation_that_can_fail():
             try:
                 model(x)
                 print("ran")
-            except MemoryError:
-                print("planning" if "plan_graph" in traceback.format_exc() else "running")
+            except MemoryError as error:
+                calls = [x.f_code.co_name for x, _ in traceback.walk_tb(error.__traceback__)]
+                print("planning" if "plan_graph" in calls else "running")
             cap_address_space(None)
             assert (model(x) == 1 / 1024).all()
     """
