@@ -19,20 +19,23 @@ from armops.plan.placement import Placement, part_ranges
 from armops.plan.products import Layer
 from armops.plan.steps import HostStep, Step
 from armops.plan.views import FIRST_ARGUMENT, Buffer, View
+from armops.quantization import Quantization
 from armops.shapes import Shape
 
 _LEAST_USUAL_SCALE = 2.0**-100  # with steps this large, a denormal is lost in rounding anyway
 
 
-def _has_denormal_steps(tensor: Tensor) -> bool:
-    """Whether it converts bytes to or from floats so small that 32-bit NEON takes them for zero."""
-    if isinstance(tensor.op, quantized.Quantize | quantized.Dequantize):
-        steps = [tensor.op.quantization]
-    elif rescaling := getattr(tensor.op, "integer", None):
-        steps = [rescaling.output, *rescaling.inputs]
-    else:
+def _has_denormal_steps(quantization: Quantization | None) -> bool:
+    """Whether its bytes stand for floats so small that 32-bit NEON takes them for zero."""
+    if quantization is None or quantization.dtype != INT8:
         return False
-    return any(x and x.dtype == INT8 and (x.scale < _LEAST_USUAL_SCALE).any() for x in steps)
+    return bool((quantization.scale < _LEAST_USUAL_SCALE).any())
+
+
+def _hides_denormals(tensor: Tensor) -> bool:
+    """Real files have such scales, so only this one operation should leave the fast back end."""
+    rescaling = getattr(tensor.op, "integer", None)
+    return bool(rescaling and any(map(_has_denormal_steps, (rescaling.output, *rescaling.inputs))))
 
 
 class _Lowering(Builder):
@@ -44,8 +47,9 @@ class _Lowering(Builder):
         wanted: dict[Tensor, View],
     ) -> None:
         in_float16 = any(isinstance(tensor.op, maths.Cast) for tensor in tensors)
-        if not in_float16 and any(map(_has_denormal_steps, tensors)):
-            backend = SCALAR
+        conversions = (getattr(tensor.op, "quantization", None) for tensor in tensors)
+        if not in_float16 and any(map(_has_denormal_steps, conversions)):
+            backend = SCALAR  # any float operation might meet them
         super().__init__(backend, may_use_winograd)
         self.destination = Placement(self, tensors, wanted).destination
         self.real_types = (FLOAT, HALF) if in_float16 else (FLOAT,)
@@ -71,7 +75,8 @@ def lower(
     for tensor in tensors:
         lowering.label, lowering.work_scale = tensor.label, getattr(tensor.op, "work_scale", 1)
         if tensor.size:
-            views[tensor] = _RULES[type(tensor.op)](lowering, tensor, *map(view_of, tensor.inputs))
+            builder = lowering.on(SCALAR) if _hides_denormals(tensor) else lowering
+            views[tensor] = _RULES[type(tensor.op)](builder, tensor, *map(view_of, tensor.inputs))
         else:
             views[tensor] = constant(np.empty(tensor.shape, tensor.dtype))
     for tensor, result in results:

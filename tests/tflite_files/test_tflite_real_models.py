@@ -196,6 +196,16 @@ def test_post_processing_at_full_size(schema, name, data):
 
 
 @models([*FLOAT, *EIGHT_BIT])
+def test_every_product_runs_on_a_vector_back_end(shared, name, data):
+    model, plans = armops.load(data), []
+    model._program.run(model._in_order(inputs_for(shared, name, data)), None, plans)
+    steps = [step for plan in plans for step in plan.steps if step.multiply_adds]
+    links = [link.step for step in steps for link in getattr(step, "links", ())]
+    used = {step.backend.name for step in (*steps, *links) if hasattr(step, "backend")}
+    assert ("scalar" in used) == (armops.backend() == "scalar")
+
+
+@models([*FLOAT, *EIGHT_BIT])
 def test_nothing_heavy_runs_in_numpy(shared, name, data):
     model = armops.load(data)
     names = [info.name for info in model.inputs]
