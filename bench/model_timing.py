@@ -19,7 +19,7 @@ import numpy as np
 from model_runtimes import RUNTIMES, Array, Feeds, Job, Opened
 
 Work = Callable[[], object]
-SETTLING_SECONDS = 0.03
+NAP_SECONDS, MOST_NAPS = 0.015, 30
 
 
 def note(job: Job, **facts: Any) -> None:
@@ -72,12 +72,21 @@ def clock_startup(job: Job, work: Work) -> None:
     note(job, ms=ms, resident_mb=int(kib) * 1024 / 1e6)
 
 
+def wait_until_idle() -> None:
+    """A runtime's threads may spin for 50 ms after a call, on cores that the next one needs."""
+    for _ in range(MOST_NAPS):
+        before = time.process_time()
+        time.sleep(NAP_SECONDS)
+        if time.process_time() - before < NAP_SECONDS / 10:
+            return
+
+
 def clock_runs(jobs: list[Job]) -> None:
     from operator_timing import seconds_each, time_by_clock
 
     def turn(work: Work, calls: int) -> float:
         """Let the last runtime's threads stop spinning, then warm the caches for this one."""
-        time.sleep(SETTLING_SECONDS)
+        wait_until_idle()
         work()
         return seconds_each(work, max(calls, 3))
 
