@@ -151,7 +151,7 @@ INLINE void store_reals_of_pixels(pixel_sums *sums, const pixel_run *r, size_t p
 INLINE void convolve_pixels(pixel_run r, footprint f, ao_products products, size_t pixels) {
     const ao_epilogue epilogue = *r.epilogue;
     bounds b = bounds_of(&epilogue.activation);
-    b.sides = 2; /* the loads set the pace, and the loop stays one block */
+    b.sides = 2; /* keeps branches out of the loop over channels */
     bool is_real = products == AO_FLOAT_PRODUCTS;
     for (size_t block = 0; block < r.channels; block += CHANNELS) {
         size_t channel = within(block, CHANNELS, r.channels);

@@ -1,5 +1,4 @@
-/* Plain NEON: ARMv8.0 (the Pi 3, Pi 4 and Zero 2), and any Pi from the 2 on with a 32-bit system.
- */
+/* Plain NEON: the Pi 3, Pi 4 and Zero 2, and on a 32-bit system any Pi from the 2 on. */
 #pragma once
 
 #include "neon_base.h"
