@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 MOST_BYTES = 200_000
+FEW_FILES = 6
 
 
 def _save(folder, test, data, inputs):
@@ -54,5 +55,6 @@ def record_runs(request):
         patch.setattr(formats, "read", reading)
         patch.setattr(Model, "run", running)
         yield
-    for data, inputs in runs.items():
+    # Emulation is slow, and a test that runs many files runs similar ones.
+    for data, inputs in list(runs.items())[:: 1 if len(runs) <= FEW_FILES else 3]:
         _save(Path(folder), request.node.nodeid, data, inputs)
